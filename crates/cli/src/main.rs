@@ -1,0 +1,31 @@
+//! `sideband`, the workstation tool.
+
+mod commands;
+mod output;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::output::Outcome;
+
+/// Describe a board once; check it, simulate it and manage its accelerators.
+///
+/// Exit status: 0 good, 1 the input or device failed the check, 2 wrong usage or cannot run.
+#[derive(Parser)]
+#[command(name = "sideband", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+fn main() -> ExitCode {
+    match Cli::parse().command.run() {
+        Ok(Outcome::Good) => ExitCode::SUCCESS,
+        Ok(Outcome::FailedCheck) => ExitCode::from(1),
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::from(2)
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! What is known of the hardware now. Device tasks write it; no read of it waits on a device.
+//!
+//! A [`Module`] is immutable and is replaced when discovery learns something. Readings change inside
+//! its [`Sensor`]s, so a view may render whatever is fixed once for each `Arc`.
+
+mod attestation;
+mod module;
+mod sensor;
+
+use std::sync::Arc;
+
+use tokio::sync::watch;
+
+pub use attestation::{Attestation, AttestationStatus, Check, Measurement, SpdmReport};
+pub use module::{Asset, Entity, EntityKind, Health, Module, ModuleState};
+pub use sensor::{Absence, Quantity, Reading, Sensor, SensorInfo, Thresholds};
+
+use crate::WallClock;
+use crate::platform::Slot;
+
+#[derive(Debug, Clone)]
+pub struct Inventory {
+    topology: watch::Sender<Arc<Topology>>,
+    clock: WallClock,
+}
+
+/// One module for each slot of the board, in the board's order, filled or not.
+#[derive(Debug, Clone)]
+pub struct Topology {
+    pub modules: Vec<Arc<Module>>,
+}
+
+impl Topology {
+    pub fn module(&self, slot: &str) -> Option<&Arc<Module>> {
+        self.modules.iter().find(|module| module.slot.name == slot)
+    }
+}
+
+impl Inventory {
+    pub fn new(slots: &[Slot], clock: WallClock) -> Self {
+        let modules = slots.iter().map(|slot| Arc::new(Module::unknown(slot.clone()))).collect();
+        Self { topology: watch::Sender::new(Arc::new(Topology { modules })), clock }
+    }
+
+    pub fn topology(&self) -> Arc<Topology> {
+        self.topology.borrow().clone()
+    }
+
+    /// Wakes when a module is replaced, not when a reading changes.
+    pub fn watch(&self) -> watch::Receiver<Arc<Topology>> {
+        self.topology.subscribe()
+    }
+
+    pub fn clock(&self) -> &WallClock {
+        &self.clock
+    }
+
+    /// Replaces the module in `slot` by a changed copy.
+    pub fn update(&self, slot: &str, change: impl FnOnce(&mut Module)) {
+        self.topology.send_modify(|topology| {
+            let mut modules = topology.modules.clone();
+            if let Some(module) = modules.iter_mut().find(|module| module.slot.name == slot) {
+                change(Arc::make_mut(module));
+            }
+            *topology = Arc::new(Topology { modules });
+        });
+    }
+}

@@ -1,0 +1,122 @@
+//! One slot and the accelerator in it.
+
+use std::sync::Arc;
+
+use tokio::time::Instant;
+
+use super::{Attestation, AttestationStatus, Sensor};
+use crate::platform::Slot;
+
+#[derive(Debug, Clone)]
+pub struct Module {
+    pub slot: Slot,
+    pub state: ModuleState,
+    /// Why the module is not ready, for people.
+    pub cause: Option<String>,
+    /// From its FRU. Kept while the module is silent.
+    pub asset: Option<Asset>,
+    /// In the order of its text form. `None` if the device gave none, or only zeros.
+    pub uuid: Option<[u8; 16]>,
+    pub attestation: Attestation,
+    pub entities: Arc<[Entity]>,
+    pub sensors: Arc<[Sensor]>,
+    /// The worst that the device's own health sensors say.
+    pub reported_health: Option<Health>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ModuleState {
+    /// Nothing has answered in this slot.
+    Absent,
+    /// Its FRU can be read, and its firmware has not answered yet.
+    Present,
+    /// It answers, and is being discovered and attested.
+    Starting,
+    Ready,
+    /// It was ready and has stopped answering.
+    Degraded,
+    /// It was here, and now neither it nor its FRU answers.
+    Gone,
+    /// Silent, as expected while its power is off.
+    PoweredOff,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Health {
+    Ok,
+    Warning,
+    Critical,
+}
+
+/// A field that the FRU leaves empty is `None`.
+#[derive(Debug, Clone, PartialEq, Eq, Default)]
+pub struct Asset {
+    pub manufacturer: Option<String>,
+    pub model: Option<String>,
+    pub part_number: Option<String>,
+    pub serial_number: Option<String>,
+    pub version: Option<String>,
+    /// The source has stopped answering, and this is its last good copy.
+    pub stale: bool,
+}
+
+/// A part of a device, or a logical group of parts. Indices are into [`Module::entities`].
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Entity {
+    pub kind: EntityKind,
+    pub instance: u16,
+    pub name: Option<String>,
+    /// What physically holds it.
+    pub parent: Option<usize>,
+    /// The logical groups that it belongs to, such as a cooling domain.
+    pub groups: Vec<usize>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum EntityKind {
+    Card,
+    Controller,
+    Accelerator,
+    Memory,
+    Regulator,
+    Link,
+    Pcie,
+    Cooling,
+    Other(u16),
+}
+
+impl Module {
+    pub fn unknown(slot: Slot) -> Self {
+        Self {
+            slot,
+            state: ModuleState::Absent,
+            cause: None,
+            asset: None,
+            uuid: None,
+            attestation: Attestation::default(),
+            entities: Arc::new([]),
+            sensors: Arc::new([]),
+            reported_health: None,
+        }
+    }
+
+    /// The module's own health. `None` while nothing is known.
+    pub fn health(&self) -> Option<Health> {
+        match self.state {
+            ModuleState::Absent | ModuleState::Present | ModuleState::Starting | ModuleState::PoweredOff => {
+                None
+            }
+            ModuleState::Degraded | ModuleState::Gone => Some(Health::Critical),
+            ModuleState::Ready if self.attestation.status == AttestationStatus::Failed => {
+                Some(Health::Critical)
+            }
+            ModuleState::Ready => Some(self.reported_health.unwrap_or(Health::Ok)),
+        }
+    }
+
+    /// The worst of the module and its sensors.
+    pub fn health_rollup(&self, now: Instant) -> Option<Health> {
+        let sensors = self.sensors.iter().filter_map(|sensor| sensor.reading(now).health);
+        sensors.chain(self.health()).max()
+    }
+}

@@ -1,0 +1,10 @@
+//! Bytes to values and back. Nothing here does I/O or reads a clock.
+//!
+//! Every decoder reads through one checked [`Reader`], which can also list the fields that it read.
+//! `sideband decode` therefore shows exactly what the daemon would have understood.
+
+mod layout;
+mod reader;
+
+pub use layout::{Be16, Be32, Counted, Rest, Wire};
+pub use reader::{DecodeError, Field, Problem, Reader, Value};

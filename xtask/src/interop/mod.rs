@@ -1,0 +1,57 @@
+//! Our daemon agreeing with our simulator proves nothing. These suites meet outside bytes and programs.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::tools;
+
+/// A suite's name, and its check, which says in one line what it found.
+type Suite = (&'static str, fn(&Bench) -> Result<String>);
+
+const SUITES: &[Suite] = &[];
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The folder of third-party test data
+    #[arg(long, value_name = "DIR")]
+    corpus: PathBuf,
+    /// Run only the suites whose names start with this
+    #[arg(long, value_name = "NAME", default_value = "")]
+    only: String,
+}
+
+/// What every suite works with.
+pub(crate) struct Bench {
+    pub(crate) corpus: PathBuf,
+    /// The folder of our built programs.
+    pub(crate) programs: PathBuf,
+}
+
+impl Bench {
+    pub(crate) fn sideband(&self) -> Command {
+        Command::new(self.programs.join("sideband"))
+    }
+}
+
+pub(crate) fn run(args: Args) -> Result<()> {
+    let corpus =
+        args.corpus.canonicalize().with_context(|| format!("no corpus at {}", args.corpus.display()))?;
+    let suites: Vec<_> = SUITES.iter().filter(|(name, _)| name.starts_with(&args.only)).collect();
+    ensure!(!suites.is_empty(), "no suite's name starts with {:?}", args.only);
+    let bench = Bench { corpus, programs: tools::build_programs(false)? };
+    let mut failed = 0;
+    for (name, check) in &suites {
+        match check(&bench) {
+            Ok(found) => println!("ok      {name}: {found}"),
+            Err(error) => {
+                failed += 1;
+                println!("FAILED  {name}: {error:#}");
+            }
+        }
+    }
+    println!("interop: {} passed, {failed} failed", suites.len() - failed);
+    ensure!(failed == 0, "{failed} suites failed");
+    Ok(())
+}
