@@ -33,12 +33,20 @@ pub enum Check {
     Unverified(String),
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+impl Default for Check {
+    fn default() -> Self {
+        Self::Unverified("not checked".to_owned())
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Default)]
 pub struct SpdmReport {
     /// Such as `1.2`.
     pub version: String,
     /// DSP0274's name for it, such as `TPM_ALG_ECDSA_ECC_NIST_P384`.
     pub signing_algorithm: &'static str,
+    /// The hash that is signed, such as `TPM_ALG_SHA_384`.
+    pub hash_algorithm: &'static str,
     /// Such as `TPM_ALG_SHA_384`. `None` if the device gives raw bit streams only.
     pub measurement_hash_algorithm: Option<&'static str>,
     pub certificate_slot: u8,
@@ -48,6 +56,12 @@ pub struct SpdmReport {
     pub signature: Check,
     pub freshness: Check,
     pub measurements: Vec<Measurement>,
+    /// The transcript of the last signed measurements, then its signature. Empty if none were signed.
+    pub signed_measurements: Vec<u8>,
+    /// What is worth knowing but decides nothing, such as a late answer or an unset clock.
+    pub notes: Vec<String>,
+    /// The JSON document that `sideband attest verify` reads.
+    pub evidence: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
