@@ -3,6 +3,7 @@
 //! Every decoder reads through one checked [`Reader`], which can also list the fields that it read.
 //! `sideband decode` therefore shows exactly what the daemon would have understood.
 
+pub mod fru;
 mod layout;
 mod reader;
 
