@@ -1,0 +1,45 @@
+//! Every message that we send. IDs, severities and arguments are DMTF's; the wording is ours.
+//!
+//! `cargo xtask interop` compiles this file too, to check it against the registries.
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Message {
+    pub(crate) id: &'static str,
+    pub(crate) severity: &'static str,
+    /// `%1` is the first argument. All arguments are strings.
+    pub(crate) text: &'static str,
+}
+
+macro_rules! messages {
+    ($($name:ident $id:literal $severity:literal $text:literal)*) => {
+        $(pub(crate) const $name: Message = Message { id: $id, severity: $severity, text: $text };)*
+
+        #[allow(dead_code, reason = "only the check against the registries reads it")]
+        pub(crate) const ALL: &[Message] = &[$($name),*];
+    };
+}
+
+messages! {
+    HEADER_INVALID "Base.1.22.HeaderInvalid" "Critical" "This service cannot accept the header '%1'."
+    INSUFFICIENT_STORAGE "Base.1.22.InsufficientStorage" "Critical" "The answer would be too large."
+    INTERNAL_ERROR "Base.1.22.InternalError" "Critical" "The service could not do this. Its log says why."
+    MALFORMED_JSON "Base.1.22.MalformedJSON" "Critical" "The body is not a JSON object."
+    NO_VALID_SESSION "Base.1.22.NoValidSession" "Critical" "The credentials are missing, wrong or expired."
+    OPERATION_NOT_ALLOWED "Base.1.22.OperationNotAllowed" "Critical" "This resource does not take that method."
+    PAYLOAD_TOO_LARGE "Base.1.22.PayloadTooLarge" "Critical" "The body is too large."
+    PROPERTY_MISSING "Base.1.22.PropertyMissing" "Warning" "The body needs the property %1."
+    PROPERTY_VALUE_ERROR "Base.1.22.PropertyValueError" "Warning" "The property %1 cannot have that value."
+    QUERY_COMBINATION_INVALID "Base.1.22.QueryCombinationInvalid" "Warning" "These query parameters cannot be combined."
+    QUERY_NOT_ON_OPERATION "Base.1.22.QueryNotSupportedOnOperation" "Warning" "Only GET takes a query."
+    QUERY_NOT_ON_RESOURCE "Base.1.22.QueryNotSupportedOnResource" "Warning" "This resource takes no query."
+    QUERY_OUT_OF_RANGE "Base.1.22.QueryParameterOutOfRange" "Warning" "'%1' is outside the range of %2, which is %3."
+    QUERY_UNSUPPORTED "Base.1.22.QueryParameterUnsupported" "Warning" "This service has no query parameter '%1'."
+    QUERY_VALUE_FORMAT "Base.1.22.QueryParameterValueFormatError" "Warning" "'%1' is not a form that %2 takes."
+    RESOURCE_MISSING "Base.1.22.ResourceMissingAtURI" "Critical" "There is nothing at '%1'."
+    SESSION_LIMIT "Base.1.22.SessionLimitExceeded" "Critical" "No more sessions can be opened."
+    TEMPORARILY_UNAVAILABLE "Base.1.22.ServiceTemporarilyUnavailable" "Critical" "The service is busy. Try again in %1 seconds."
+    UNRECOGNIZED_BODY "Base.1.22.UnrecognizedRequestBody" "Warning" "The body could not be read."
+    FRU_INACCESSIBLE "Platform.1.3.DeviceAssemblyDataInaccessible" "Warning" "The FRU of %1 does not answer, so its last good copy is shown."
+    HEALTH_CRITICAL "ResourceEvent.1.4.ResourceStatusChangedCritical" "Critical" "The health of %1 is %2."
+    HEALTH_WARNING "ResourceEvent.1.4.ResourceStatusChangedWarning" "Warning" "The health of %1 is %2."
+}

@@ -1,0 +1,83 @@
+//! `Status`, as every resource gives it.
+
+use serde_json::{Value, json};
+use sideband_model::inventory::{AttestationStatus, Health, Module, ModuleState};
+
+use super::{View, integrity};
+use crate::messages::{self, Message};
+use crate::schema::{link, merge, without_nulls};
+
+pub(super) fn health_name(health: Health) -> &'static str {
+    match health {
+        Health::Ok => "OK",
+        Health::Warning => "Warning",
+        Health::Critical => "Critical",
+    }
+}
+
+pub(super) fn state_name(state: ModuleState) -> &'static str {
+    match state {
+        ModuleState::Absent | ModuleState::Gone => "Absent",
+        ModuleState::Present | ModuleState::Starting => "Starting",
+        ModuleState::Ready => "Enabled",
+        ModuleState::Degraded => "UnavailableOffline",
+        ModuleState::PoweredOff => "StandbyOffline",
+    }
+}
+
+/// Of the system and its chassis, which have no health of their own to report.
+pub(super) fn of_baseboard(view: &View) -> Value {
+    let worst = view.modules().filter_map(|module| module.health_rollup(view.now)).max();
+    json!({"State": "Enabled", "Health": "OK", "HealthRollup": health_name(worst.unwrap_or(Health::Ok))})
+}
+
+/// Of a module's chassis or processor, whichever is called `name`.
+pub(super) fn of_module(view: &View, module: &Module, name: &str) -> Value {
+    let mut conditions = Vec::new();
+    if matches!(module.state, ModuleState::Degraded | ModuleState::Gone) {
+        let detail = with_cause("It has stopped answering", module.cause.as_deref());
+        conditions.push(condition(&messages::HEALTH_CRITICAL, &[name, "Critical"], &detail));
+    }
+    if module.attestation.status == AttestationStatus::Failed {
+        let origin = json!({"OriginOfCondition": link(integrity::uri(module))});
+        conditions.extend(attestation_condition(view, module, name).map(|it| merge(it, origin)));
+    }
+    if module.asset.as_ref().is_some_and(|asset| asset.stale) {
+        conditions.push(condition(&messages::FRU_INACCESSIBLE, &[&module.slot.name], ""));
+    }
+    json!({
+        "State": state_name(module.state),
+        "Health": module.health().map(health_name),
+        "HealthRollup": module.health_rollup(view.now).map(health_name),
+        "Conditions": conditions,
+    })
+}
+
+/// Why the last attestation did not pass.
+pub(super) fn attestation_condition(view: &View, module: &Module, name: &str) -> Option<Value> {
+    let (message, verdict) = match module.attestation.status {
+        AttestationStatus::Pending | AttestationStatus::Passed => return None,
+        AttestationStatus::Failed => (&messages::HEALTH_CRITICAL, "Attestation failed"),
+        AttestationStatus::Unverified => (&messages::HEALTH_WARNING, "The device is unverified"),
+    };
+    let found = condition(
+        message,
+        &[name, message.severity],
+        &with_cause(verdict, module.attestation.cause.as_deref()),
+    );
+    let when = json!({"Timestamp": module.attestation.finished.and_then(|finished| view.time_of(finished))});
+    Some(merge(found, without_nulls(when)))
+}
+
+fn with_cause(what: &str, cause: Option<&str>) -> String {
+    cause.map_or_else(|| format!("{what}."), |cause| format!("{what}: {cause}."))
+}
+
+fn condition(message: &Message, arguments: &[&str], detail: &str) -> Value {
+    json!({
+        "MessageId": message.id,
+        "Message": message.fill(arguments, detail),
+        "MessageArgs": arguments,
+        "Severity": message.severity,
+    })
+}

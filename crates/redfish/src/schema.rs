@@ -1,0 +1,121 @@
+//! The DMTF schemas that we serve (DSP8010, release 2026.1), and the `$metadata` document that lists them.
+
+use serde_json::{Value, json};
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Schema {
+    name: &'static str,
+    version: &'static str,
+    has_collection: bool,
+}
+
+macro_rules! schemas {
+    ($($constant:ident $name:literal $version:literal $has_collection:literal)*) => {
+        $(pub(crate) const $constant: Schema = Schema { name: $name, version: $version, has_collection: $has_collection };)*
+        const ALL: &[Schema] = &[$($constant),*];
+    };
+}
+
+schemas! {
+    CHASSIS "Chassis" "v1_28_0" true
+    COMPONENT_INTEGRITY "ComponentIntegrity" "v1_4_0" true
+    COMPUTER_SYSTEM "ComputerSystem" "v1_28_0" true
+    MANAGER "Manager" "v1_25_0" true
+    MESSAGE "Message" "v1_3_0" false
+    PROCESSOR "Processor" "v1_23_0" true
+    SENSOR "Sensor" "v1_13_0" true
+    SERVICE_ROOT "ServiceRoot" "v1_21_0" false
+    SESSION "Session" "v1_8_0" true
+    SESSION_SERVICE "SessionService" "v1_2_0" false
+}
+
+/// The last version of `ServiceRoot` that defines the service's container.
+const CONTAINER_VERSION: &str = "v1_16_0";
+
+impl Schema {
+    pub(crate) fn odata_type(self) -> String {
+        format!("#{0}.{1}.{0}", self.name, self.version)
+    }
+
+    /// A resource whose `Id` is the end of its URI.
+    pub(crate) fn resource(self, uri: &str, name: &str, properties: Value) -> Value {
+        let id = uri.rsplit('/').next();
+        merge(json!({"@odata.id": uri, "@odata.type": self.odata_type(), "Id": id, "Name": name}), properties)
+    }
+
+    pub(crate) fn collection(
+        self,
+        uri: &str,
+        name: &str,
+        members: impl IntoIterator<Item = String>,
+    ) -> Value {
+        let members = links(members);
+        json!({
+            "@odata.id": uri,
+            "@odata.type": format!("#{0}Collection.{0}Collection", self.name),
+            "Name": name,
+            "Members@odata.count": members.len(),
+            "Members": members,
+        })
+    }
+}
+
+pub(crate) fn link(uri: impl AsRef<str>) -> Value {
+    json!({"@odata.id": uri.as_ref()})
+}
+
+pub(crate) fn links(uris: impl IntoIterator<Item = String>) -> Vec<Value> {
+    uris.into_iter().map(link).collect()
+}
+
+/// Adds the properties of one object to another.
+pub(crate) fn merge(mut object: Value, more: Value) -> Value {
+    if let (Some(object), Value::Object(more)) = (object.as_object_mut(), more) {
+        object.extend(more);
+    }
+    object
+}
+
+/// For properties that do not apply, where null would say that they do and are unknown.
+pub(crate) fn without_nulls(mut object: Value) -> Value {
+    if let Some(object) = object.as_object_mut() {
+        object.retain(|_, value| !value.is_null());
+    }
+    object
+}
+
+pub(crate) fn metadata() -> String {
+    let reference = |file: &str, includes: &str| {
+        format!(
+            "  <edmx:Reference Uri=\"http://redfish.dmtf.org/schemas/v1/{file}_v1.xml\">\n{includes}  </edmx:Reference>\n"
+        )
+    };
+    let include = |namespace: &str| format!("    <edmx:Include Namespace=\"{namespace}\"/>\n");
+    let mut references = reference(
+        "RedfishExtensions",
+        "    <edmx:Include Namespace=\"RedfishExtensions.v1_0_0\" Alias=\"Redfish\"/>\n",
+    );
+    references += &reference("Resource", &(include("Resource") + &include("Resource.v1_0_0")));
+    for Schema { name, version, has_collection } in ALL {
+        let mut includes = include(name) + &include(&format!("{name}.{version}"));
+        if *name == SERVICE_ROOT.name {
+            includes += &include(&format!("{name}.{CONTAINER_VERSION}"));
+        }
+        references += &reference(name, &includes);
+        if *has_collection {
+            let name = format!("{name}Collection");
+            references += &reference(&name, &include(&name));
+        }
+    }
+    format!(
+        r#"<?xml version="1.0" encoding="UTF-8"?>
+<edmx:Edmx xmlns:edmx="http://docs.oasis-open.org/odata/ns/edmx" Version="4.0">
+{references}  <edmx:DataServices>
+    <Schema xmlns="http://docs.oasis-open.org/odata/ns/edm" Namespace="Service">
+      <EntityContainer Name="Service" Extends="ServiceRoot.{CONTAINER_VERSION}.ServiceContainer"/>
+    </Schema>
+  </edmx:DataServices>
+</edmx:Edmx>
+"#
+    )
+}

@@ -1,0 +1,163 @@
+//! A server over an inventory that the test fills, and a plain client.
+
+use std::collections::HashMap;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use serde_json::Value;
+use sideband_model::WallClock;
+use sideband_model::inventory::{
+    Asset, EntityKind, Inventory, ModuleState, Quantity, Sensor, SensorInfo, Thresholds,
+};
+use sideband_model::platform::{Attachment, FruSource, Platform, Sku, Slot, SlotKind};
+use sideband_redfish::{CERTIFICATE_FILE, Server};
+use sideband_service::Service;
+use sideband_store::Store;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinHandle;
+use tokio::time::Instant;
+use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
+use tokio_rustls::rustls::pki_types::CertificateDer;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::{ClientConfig, RootCertStore};
+
+pub(crate) const PASSWORD: &str = "open:sesame";
+pub(crate) const BASIC: &str = "Authorization: Basic YWRtaW46b3BlbjpzZXNhbWU=\r\n";
+pub(crate) const STALE_AFTER: Duration = Duration::from_secs(600);
+
+pub(crate) struct Rig {
+    pub(crate) inventory: Inventory,
+    pub(crate) address: SocketAddr,
+    pub(crate) server: JoinHandle<std::convert::Infallible>,
+    tls: TlsConnector,
+    _state: tempfile::TempDir,
+}
+
+pub(crate) struct Connection(pub(crate) BufReader<TlsStream<TcpStream>>);
+
+pub(crate) struct Reply {
+    pub(crate) status: u16,
+    pub(crate) headers: HashMap<String, String>,
+    pub(crate) text: String,
+}
+
+fn slot(number: u8) -> Slot {
+    Slot {
+        name: format!("OAM_{number}"),
+        processor: format!("GPU_{number}"),
+        label: format!("OAM {number}"),
+        kind: SlotKind::Module,
+        attachment: Attachment { bus: "smbus".into(), bridge: None, address: None, static_eid: None },
+        fru: FruSource::Device,
+    }
+}
+
+pub(crate) fn sensor(id: &str) -> Sensor {
+    let sensor = Sensor::new(SensorInfo {
+        id: id.into(),
+        name: format!("\"{id}\"}}\n"),
+        quantity: Quantity::Celsius,
+        entity: None,
+        entity_kind: Some(EntityKind::Accelerator),
+        min: None,
+        max: Some(125.0),
+        thresholds: Thresholds { upper_warning: Some(85.0), ..Default::default() },
+        stale_after: STALE_AFTER,
+    });
+    sensor.record(45.5, Instant::now());
+    sensor
+}
+
+impl Rig {
+    /// `OAM_0` is ready with two sensors, and `OAM_1` is empty.
+    pub(crate) async fn start() -> Self {
+        let slots = vec![slot(0), slot(1)];
+        let inventory = Inventory::new(&slots, WallClock::starting_at(SystemTime::now()));
+        inventory.update("OAM_0", |module| {
+            module.state = ModuleState::Ready;
+            module.asset = Some(Asset { serial_number: Some("0042".into()), ..Default::default() });
+            module.sensors = Arc::new([sensor("Core"), sensor("Edge")]);
+        });
+        let platform = Platform {
+            version: 1,
+            board: "bench".into(),
+            model: "BENCH2".into(),
+            firmware_version: "1.0".into(),
+            system: "UBB".into(),
+            attestation: Default::default(),
+            default_sku: Sku { slots, ..Default::default() },
+            other_skus: Vec::new(),
+        };
+        let state = tempfile::tempdir().unwrap();
+        let store = Store::open(&state).unwrap();
+        let service = Service::open(store.clone()).unwrap();
+        service.accounts().create_admin(PASSWORD).await.unwrap();
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap();
+        let server = Server::new(store.clone(), service, platform, inventory.clone(), address).unwrap();
+
+        let mut roots = RootCertStore::empty();
+        roots.add(CertificateDer::from_pem_file(store.path(CERTIFICATE_FILE)).unwrap()).unwrap();
+        #[expect(deprecated, reason = "it picks ring, as the server does")]
+        let tls =
+            Arc::new(ClientConfig::builder().with_root_certificates(roots).with_no_client_auth()).into();
+        Self { inventory, address, server: tokio::spawn(server.serve(listener)), tls, _state: state }
+    }
+
+    pub(crate) async fn connect(&self) -> Connection {
+        let stream = TcpStream::connect(self.address).await.unwrap();
+        stream.set_nodelay(true).unwrap();
+        Connection(BufReader::new(self.tls.connect(self.address.ip().into(), stream).await.unwrap()))
+    }
+
+    pub(crate) async fn send(&self, method: &str, path: &str, headers: &str, body: &str) -> Reply {
+        self.connect().await.send(method, path, headers, body).await
+    }
+
+    /// As the administrator. The answer must be 200.
+    pub(crate) async fn get(&self, path: &str) -> Value {
+        let reply = self.send("GET", path, BASIC, "").await;
+        assert_eq!(reply.status, 200, "{path}: {}", reply.text);
+        reply.json()
+    }
+}
+
+impl Connection {
+    pub(crate) async fn send(&mut self, method: &str, path: &str, headers: &str, body: &str) -> Reply {
+        let length = body.len();
+        let request = format!(
+            "{method} {path} HTTP/1.1\r\nHost: bmc\r\n{headers}Content-Length: {length}\r\n\r\n{body}"
+        );
+        self.exchange(&request).await
+    }
+
+    pub(crate) async fn exchange(&mut self, request: &str) -> Reply {
+        self.0.write_all(request.as_bytes()).await.unwrap();
+        self.0.flush().await.unwrap();
+        let mut head = String::new();
+        while self.0.read_line(&mut head).await.unwrap() > "\r\n".len() {}
+        let fields = head.lines().filter_map(|line| line.split_once(": "));
+        let headers: HashMap<_, _> =
+            fields.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect();
+        let length = headers.get("content-length").filter(|_| !request.starts_with("HEAD"));
+        let mut body = vec![0; length.map_or(0, |length| length.parse().unwrap())];
+        self.0.read_exact(&mut body).await.unwrap();
+        let status = head.split(' ').nth(1).unwrap().parse().unwrap();
+        Reply { status, headers, text: String::from_utf8(body).unwrap() }
+    }
+}
+
+impl Reply {
+    pub(crate) fn json(&self) -> Value {
+        serde_json::from_str(&self.text).unwrap()
+    }
+
+    /// Such as `404 ResourceMissingAtURI`.
+    pub(crate) fn refusal(&self) -> String {
+        let id = &self.json()["error"]["@Message.ExtendedInfo"][0]["MessageId"];
+        format!("{} {}", self.status, id.as_str().unwrap().rsplit('.').next().unwrap())
+    }
+}
