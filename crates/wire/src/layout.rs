@@ -79,6 +79,25 @@ impl Wire for () {
     fn write(&self, _: &mut Vec<u8>) {}
 }
 
+/// One value after another.
+impl<A: Wire, B: Wire> Wire for (A, B) {
+    fn read(reader: &mut Reader<'_>, name: &'static str) -> Result<Self, DecodeError> {
+        Ok((reader.read(name)?, reader.read(name)?))
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        self.0.write(out);
+        self.1.write(out);
+    }
+}
+
+/// Writes a size of type `S`, then the bytes: as many as `S` can count.
+pub(crate) fn write_sized<S: Into<u64>>(bytes: &[u8], out: &mut Vec<u8>) {
+    let size = (bytes.len() as u64).min(u64::MAX >> (64 - 8 * size_of::<S>()));
+    out.extend(size.to_le_bytes().iter().take(size_of::<S>()));
+    out.extend(bytes.iter().take(size as usize));
+}
+
 /// A last field that is there only if bytes are left.
 impl<T: Wire> Wire for Option<T> {
     fn read(reader: &mut Reader<'_>, name: &'static str) -> Result<Self, DecodeError> {

@@ -116,6 +116,18 @@ impl<'a> Reader<'a> {
         self.take(name, size, |bytes| Value::Bytes(bytes.to_vec()))
     }
 
+    /// Reads a size of type `S`, then that many bytes. Nothing is listed for no bytes.
+    pub fn sized_bytes<S: Wire + Into<u64>>(
+        &mut self,
+        size_name: &'static str,
+        name: &'static str,
+    ) -> Result<&'a [u8], DecodeError> {
+        match self.read::<S>(size_name)?.into() {
+            0 => Ok(&[]),
+            size => self.bytes(name, size.try_into().unwrap_or(usize::MAX)),
+        }
+    }
+
     /// Reads all that is left as one field.
     pub fn rest(&mut self, name: &'static str) -> Result<&'a [u8], DecodeError> {
         self.bytes(name, self.rest.len())
