@@ -1,5 +1,7 @@
 //! The checked platform, the live inventory, and the commands that act on it. Knows no protocol.
 
+pub mod command;
+pub mod event;
 pub mod inventory;
 pub mod platform;
 mod wall_clock;

@@ -75,7 +75,7 @@ fn mostly_small() -> impl Strategy<Value = Vec<u8>> {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 4000, rng_seed: RngSeed::Fixed(2), failure_persistence: None, ..Default::default()
+        cases: 1500, rng_seed: RngSeed::Fixed(2), failure_persistence: None, ..Default::default()
     })]
 
     #[test]

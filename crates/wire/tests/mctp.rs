@@ -53,7 +53,7 @@ fn a_cut_serial_frame_costs_that_frame_alone() {
     for cut in 1..whole.len() - 1 {
         assert_eq!(
             receive(Binding::Serial, &[&whole[..cut], &whole].concat(), 7),
-            [sent.clone()],
+            std::slice::from_ref(&sent),
             "cut at {cut}"
         );
     }
@@ -100,7 +100,7 @@ proptest! {
         for binding in [Binding::Smbus, Binding::Serial] {
             // Noise can claim a long frame, which later traffic has to fill.
             let stream = [noise.clone(), frames(binding, &sent).concat(), vec![0; 260]].concat();
-            prop_assert_eq!(receive(binding, &stream, piece), [sent.clone()]);
+            prop_assert_eq!(receive(binding, &stream, piece), std::slice::from_ref(&sent));
         }
     }
 }

@@ -24,6 +24,17 @@ pub enum AttestationStatus {
     Unverified,
 }
 
+impl AttestationStatus {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pending => "pending",
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::Unverified => "unverified",
+        }
+    }
+}
+
 /// The verdict on one part of the evidence.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Check {

@@ -4,23 +4,30 @@
 //! its [`Sensor`]s, so a view may render whatever is fixed once for each `Arc`.
 
 mod attestation;
+mod bus;
 mod module;
 mod sensor;
+mod telemetry;
 
 use std::sync::Arc;
 
 use tokio::sync::watch;
 
 pub use attestation::{Attestation, AttestationStatus, Check, Measurement, SpdmReport};
-pub use module::{Asset, Entity, EntityKind, Health, Module, ModuleState};
+pub use bus::BusReport;
+pub use module::{Asset, Entity, EntityKind, Health, Module, ModuleState, PowerCap, State, StateValue};
 pub use sensor::{Absence, Quantity, Reading, Sensor, SensorInfo, Thresholds};
+pub use telemetry::{Metric, Telemetry};
 
 use crate::WallClock;
+use crate::event::Events;
 use crate::platform::Slot;
 
 #[derive(Debug, Clone)]
 pub struct Inventory {
     topology: watch::Sender<Arc<Topology>>,
+    buses: watch::Sender<Vec<BusReport>>,
+    events: Events,
     clock: WallClock,
 }
 
@@ -39,7 +46,8 @@ impl Topology {
 impl Inventory {
     pub fn new(slots: &[Slot], clock: WallClock) -> Self {
         let modules = slots.iter().map(|slot| Arc::new(Module::unknown(slot.clone()))).collect();
-        Self { topology: watch::Sender::new(Arc::new(Topology { modules })), clock }
+        let topology = watch::Sender::new(Arc::new(Topology { modules }));
+        Self { topology, buses: watch::Sender::default(), events: Events::default(), clock }
     }
 
     pub fn topology(&self) -> Arc<Topology> {
@@ -53,6 +61,18 @@ impl Inventory {
 
     pub fn clock(&self) -> &WallClock {
         &self.clock
+    }
+
+    pub fn events(&self) -> &Events {
+        &self.events
+    }
+
+    pub fn buses(&self) -> Vec<BusReport> {
+        self.buses.borrow().clone()
+    }
+
+    pub fn report_buses(&self, reports: Vec<BusReport>) {
+        self.buses.send_replace(reports);
     }
 
     /// Replaces the module in `slot` by a changed copy.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use super::{Attestation, AttestationStatus, Sensor};
+use super::{Attestation, AttestationStatus, Sensor, Telemetry};
 use crate::platform::Slot;
 
 #[derive(Debug, Clone)]
@@ -17,11 +17,53 @@ pub struct Module {
     pub asset: Option<Asset>,
     /// In the order of its text form. `None` if the device gave none, or only zeros.
     pub uuid: Option<[u8; 16]>,
+    /// For debugging only: names follow the slot.
+    pub eid: Option<u8>,
+    pub firmware_version: Option<String>,
     pub attestation: Attestation,
     pub entities: Arc<[Entity]>,
     pub sensors: Arc<[Sensor]>,
     /// The worst that the device's own health sensors say.
     pub reported_health: Option<Health>,
+    pub states: Vec<State>,
+    pub power_caps: Vec<PowerCap>,
+    pub can_reset: bool,
+    pub can_reset_to_defaults: bool,
+    pub telemetry: Arc<Telemetry>,
+    /// What was wrong with the device's description of itself.
+    pub defects: Vec<String>,
+}
+
+/// One member of a state sensor.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct State {
+    pub name: String,
+    pub entity: Option<usize>,
+    /// `None` while the device does not know, or does not answer.
+    pub value: Option<StateValue>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum StateValue {
+    Health(Health),
+    Present(bool),
+    LinkUp(bool),
+    ThermalTrip(bool),
+    Other { set: u16, state: u8 },
+}
+
+/// In watts.
+#[derive(Debug, Clone, PartialEq)]
+pub struct PowerCap {
+    /// As a sensor's ID.
+    pub id: String,
+    pub name: String,
+    pub entity: Option<usize>,
+    pub min: f64,
+    pub max: f64,
+    pub default: Option<f64>,
+    /// As last read back from the device.
+    pub present: Option<f64>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -85,6 +127,30 @@ pub enum EntityKind {
     Other(u16),
 }
 
+impl ModuleState {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Absent => "absent",
+            Self::Present => "present",
+            Self::Starting => "starting",
+            Self::Ready => "ready",
+            Self::Degraded => "degraded",
+            Self::Gone => "gone",
+            Self::PoweredOff => "powered off",
+        }
+    }
+}
+
+impl Health {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ok => "OK",
+            Self::Warning => "warning",
+            Self::Critical => "critical",
+        }
+    }
+}
+
 impl Module {
     pub fn unknown(slot: Slot) -> Self {
         Self {
@@ -93,10 +159,18 @@ impl Module {
             cause: None,
             asset: None,
             uuid: None,
+            eid: None,
+            firmware_version: None,
             attestation: Attestation::default(),
             entities: Arc::new([]),
             sensors: Arc::new([]),
             reported_health: None,
+            states: Vec::new(),
+            power_caps: Vec::new(),
+            can_reset: false,
+            can_reset_to_defaults: false,
+            telemetry: Arc::default(),
+            defects: Vec::new(),
         }
     }
 

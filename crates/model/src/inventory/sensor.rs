@@ -77,22 +77,30 @@ pub struct Reading {
     /// The last successful read, also when its value is no longer served.
     pub taken: Option<Instant>,
     pub health: Option<Health>,
+    /// The time between its last two successful reads.
+    pub interval: Option<Duration>,
 }
 
 #[derive(Debug, Clone, Copy)]
 struct Sample {
     value: Result<f64, Absence>,
     taken: Option<Instant>,
+    interval: Option<Duration>,
 }
 
 impl Sensor {
     pub fn new(info: SensorInfo) -> Self {
-        Self { info, sample: Mutex::new(Sample { value: Err(Absence::NotReadYet), taken: None }) }
+        Self {
+            info,
+            sample: Mutex::new(Sample { value: Err(Absence::NotReadYet), taken: None, interval: None }),
+        }
     }
 
     pub fn record(&self, value: f64, taken: Instant) {
         if value.is_finite() {
-            *self.sample() = Sample { value: Ok(value), taken: Some(taken) };
+            let mut sample = self.sample();
+            let interval = sample.taken.map(|earlier| taken.saturating_duration_since(earlier));
+            *sample = Sample { value: Ok(value), taken: Some(taken), interval };
         } else {
             self.record_absence(Absence::Unavailable);
         }
@@ -104,7 +112,7 @@ impl Sensor {
 
     /// Staleness comes from age alone, so a stuck poller cannot leave an old value looking fresh.
     pub fn reading(&self, now: Instant) -> Reading {
-        let Sample { value, taken } = *self.sample();
+        let Sample { value, taken, interval } = *self.sample();
         let too_old = taken.is_some_and(|taken| now.saturating_duration_since(taken) > self.info.stale_after);
         let value = value.and_then(|value| if too_old { Err(Absence::Stale) } else { Ok(value) });
         let health = match value {
@@ -112,7 +120,7 @@ impl Sensor {
             Err(Absence::Failed) => Some(Health::Critical),
             Err(_) => None,
         };
-        Reading { value, taken, health }
+        Reading { value, taken, health, interval }
     }
 
     fn sample(&self) -> MutexGuard<'_, Sample> {
@@ -161,9 +169,10 @@ mod tests {
     fn an_old_reading_loses_its_value_and_health_but_keeps_its_time() {
         let (sensor, taken) = (temperature(), Instant::now());
         sensor.record(90.0, taken);
-        let fresh = Reading { value: Ok(90.0), taken: Some(taken), health: Some(Health::Warning) };
+        let fresh =
+            Reading { value: Ok(90.0), taken: Some(taken), health: Some(Health::Warning), interval: None };
         assert_eq!(sensor.reading(taken + Duration::from_secs(3)), fresh);
-        let stale = Reading { value: Err(Absence::Stale), taken: Some(taken), health: None };
+        let stale = Reading { value: Err(Absence::Stale), taken: Some(taken), health: None, interval: None };
         assert_eq!(sensor.reading(taken + Duration::from_millis(3001)), stale);
     }
 

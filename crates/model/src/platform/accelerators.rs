@@ -122,3 +122,13 @@ pub enum AttestationPolicy {
     /// A device that has not passed takes no control unless it is forced. It is still polled.
     Enforce,
 }
+
+impl Bus {
+    /// The BMC's address on SMBus. Where a simulated SMBus stands in for another medium, it is 0x10.
+    pub fn local_address(&self) -> u8 {
+        match self.medium {
+            Medium::I2c { local_address, .. } => local_address,
+            Medium::Serial { .. } | Medium::Kernel { .. } => 0x10,
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! Whose request goes next on a bus.
+//!
+//! The scheduler keeps an account of bus time, not of open requests. So requests to different devices
+//! overlap, a dead device costs only the bytes sent to it, and it works where the kernel hides the queue.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::convert::Infallible;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use tokio::sync::{Notify, oneshot};
+use tokio::time::{Instant, sleep_until};
+
+use crate::lock;
+
+/// Timers tick once a millisecond, so this much work is let in early to keep the bus busy.
+const LOOKAHEAD: Duration = Duration::from_millis(3);
+/// On a bus that is asked for too much, each priority still gets one turn this often.
+const STARVATION: Duration = Duration::from_millis(250);
+
+/// Most urgent first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Priority {
+    /// Thermal and power readings.
+    Thermal,
+    Control,
+    /// Other sensors, and housekeeping.
+    Slow,
+    /// Certificates, descriptions and images.
+    Bulk,
+}
+
+#[derive(Debug)]
+pub(crate) struct Scheduler {
+    state: Mutex<State>,
+    queued: Notify,
+}
+
+#[derive(Debug)]
+struct State {
+    busy_until: Instant,
+    used: Duration,
+    /// Holds no empty queue.
+    waiting: BTreeMap<Priority, Queue>,
+}
+
+#[derive(Debug)]
+struct Queue {
+    unserved_since: Instant,
+    tickets: VecDeque<(Duration, oneshot::Sender<()>)>,
+}
+
+impl Scheduler {
+    pub(crate) fn new() -> Self {
+        let state = State { busy_until: Instant::now(), used: Duration::ZERO, waiting: BTreeMap::new() };
+        Self { state: Mutex::new(state), queued: Notify::new() }
+    }
+
+    /// Waits for a turn, and charges `cost` of bus time for it.
+    pub(crate) async fn admit(&self, priority: Priority, cost: Duration) {
+        let turn = {
+            let (mut state, now) = (lock(&self.state), Instant::now());
+            if state.waiting.is_empty() && state.has_room(now) {
+                return state.charge(cost, now);
+            }
+            let (ticket, turn) = oneshot::channel();
+            let empty = Queue { unserved_since: now, tickets: VecDeque::new() };
+            state.waiting.entry(priority).or_insert(empty).tickets.push_back((cost, ticket));
+            turn
+        };
+        self.queued.notify_one();
+        let _ = turn.await;
+    }
+
+    /// Corrects the account when traffic took `actual` where `charged` was expected.
+    pub(crate) fn settle(&self, charged: Duration, actual: Duration) {
+        let (mut state, now) = (lock(&self.state), Instant::now());
+        let refund = charged.saturating_sub(actual);
+        state.busy_until = state.busy_until.checked_sub(refund).unwrap_or(now);
+        state.used = state.used.saturating_sub(refund);
+        state.charge(actual.saturating_sub(charged), now);
+        if !refund.is_zero() && !state.waiting.is_empty() {
+            self.queued.notify_one();
+        }
+    }
+
+    /// All the bus time used so far.
+    pub(crate) fn used(&self) -> Duration {
+        lock(&self.state).used
+    }
+
+    pub(crate) async fn run(&self) -> Infallible {
+        loop {
+            let next_turn = lock(&self.state).give_turns(Instant::now());
+            match next_turn {
+                Some(at) => tokio::select! {
+                    () = sleep_until(at) => {}
+                    () = self.queued.notified() => {}
+                },
+                None => self.queued.notified().await,
+            }
+        }
+    }
+}
+
+impl State {
+    fn has_room(&self, now: Instant) -> bool {
+        self.busy_until <= now + LOOKAHEAD
+    }
+
+    fn charge(&mut self, cost: Duration, now: Instant) {
+        self.busy_until = self.busy_until.max(now) + cost;
+        self.used += cost;
+    }
+
+    /// Says when there will be room again, if anyone is still waiting.
+    fn give_turns(&mut self, now: Instant) -> Option<Instant> {
+        while self.has_room(now) {
+            let starved = self.waiting.iter().find(|(_, queue)| now - queue.unserved_since >= STARVATION);
+            let priority = *starved.or_else(|| self.waiting.first_key_value())?.0;
+            let queue = self.waiting.get_mut(&priority)?;
+            queue.unserved_since = now;
+            let (cost, ticket) = queue.tickets.pop_front()?;
+            if queue.tickets.is_empty() {
+                self.waiting.remove(&priority);
+            }
+            if ticket.send(()).is_ok() {
+                self.charge(cost, now);
+            }
+        }
+        (!self.waiting.is_empty()).then(|| self.busy_until - LOOKAHEAD)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::future::join_all;
+
+    use super::Priority::*;
+    use super::*;
+
+    const COST: Duration = Duration::from_millis(10);
+
+    #[tokio::test(start_paused = true)]
+    async fn turns_go_by_priority_whatever_the_order_of_asking() {
+        let (scheduler, order) = (Scheduler::new(), Mutex::new(Vec::new()));
+        scheduler.admit(Bulk, COST).await;
+        let askers = join_all([Bulk, Slow, Thermal, Control, Thermal].map(async |priority| {
+            scheduler.admit(priority, COST).await;
+            lock(&order).push(priority);
+        }));
+        tokio::select! { biased; _ = askers => {}, never = scheduler.run() => match never {} }
+        assert_eq!(*lock(&order), [Thermal, Thermal, Control, Slow, Bulk]);
+        assert_eq!(scheduler.used(), 6 * COST);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_overloaded_bus_still_serves_the_lowest_priority() {
+        let (scheduler, start) = (Scheduler::new(), Instant::now());
+        let flood = join_all((0..4).map(async |_| {
+            loop {
+                scheduler.admit(Thermal, COST).await;
+            }
+        }));
+        tokio::select! {
+            biased;
+            _ = flood => {}
+            () = scheduler.admit(Bulk, COST) => {}
+            never = scheduler.run() => match never {},
+        }
+        assert!((STARVATION..STARVATION + 2 * COST).contains(&start.elapsed()), "{:?}", start.elapsed());
+    }
+}
