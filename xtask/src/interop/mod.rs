@@ -1,5 +1,8 @@
 //! Our daemon agreeing with our simulator proves nothing. These suites meet outside bytes and programs.
 
+mod fru;
+mod redfish;
+
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -10,7 +13,12 @@ use crate::tools;
 /// A suite's name, and its check, which says in one line what it found.
 type Suite = (&'static str, fn(&Bench) -> Result<String>);
 
-const SUITES: &[Suite] = &[];
+const SUITES: &[Suite] = &[
+    ("fru-real-images", fru::real_images),
+    ("fru-built-images", fru::built_images),
+    ("redfish-messages", redfish::message_registries),
+    ("redfish-service-validator", redfish::service_validator),
+];
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

@@ -81,10 +81,9 @@ const LOAD: &[Number] = &[
     bytes("ripple_mv", 7, 2),
 ];
 const CURRENTS: &[Number] = &[bytes("min_current_ma", 9, 2), bytes("max_current_ma", 11, 2)];
-/// In units of 10 mA, or of 100 mA if the record's flag is set.
-const WIDE_CURRENTS: &[Number] = &[bytes("min_current", 9, 2), bytes("max_current", 11, 2)];
-const OUTPUT_UNIT: &[Number] = &[bits("current_unit_100ma", 0, 4, 1)];
-const LOAD_UNIT: &[Number] = &[bits("current_unit_100ma", 0, 7, 1)];
+/// In units of 10 mA, or of 100 mA if the flag is set.
+const WIDE_CURRENTS: &[Number] =
+    &[bits("current_unit_100ma", 0, 4, 1), bytes("min_current", 9, 2), bytes("max_current", 11, 2)];
 const SUBTYPE: &[Number] = &[bytes("subtype", 0, 1)];
 const MANUFACTURER: &[Number] = &[bytes("manufacturer_id", 0, 3)];
 const COMPATIBILITY: &[Number] =
@@ -102,8 +101,8 @@ impl RecordType {
             Self::DC_LOAD => &[LOAD, CURRENTS],
             Self::MANAGEMENT_ACCESS => &[SUBTYPE],
             Self::BASE_COMPATIBILITY | Self::EXTENDED_COMPATIBILITY => &[MANUFACTURER, COMPATIBILITY],
-            Self::EXTENDED_DC_OUTPUT => &[OUTPUT, OUTPUT_UNIT, WIDE_CURRENTS],
-            Self::EXTENDED_DC_LOAD => &[LOAD, LOAD_UNIT, WIDE_CURRENTS],
+            Self::EXTENDED_DC_OUTPUT => &[OUTPUT, WIDE_CURRENTS],
+            Self::EXTENDED_DC_LOAD => &[LOAD, WIDE_CURRENTS],
             _ if self.is_oem() => &[MANUFACTURER],
             _ => &[],
         };
