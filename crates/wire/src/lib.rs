@@ -10,6 +10,7 @@ mod layout;
 pub mod mctp;
 pub mod pldm;
 mod reader;
+pub mod spdm;
 pub mod vdm;
 pub mod version;
 
