@@ -98,9 +98,10 @@ fn what_is_built_is_shown() {
 }
 
 #[test]
-fn a_description_saved_on_windows_gives_the_same_image() {
+fn a_description_saved_by_another_editor_gives_the_same_image() {
     let folder = Folder::new();
     assert_eq!(folder.build(&format!("\u{feff}{}", CARD.replace('\n', "\r\n"))), folder.build(CARD));
+    assert_eq!(folder.build(&CARD.replace('é', "e\u{301}")), folder.build(CARD));
 }
 
 #[test]

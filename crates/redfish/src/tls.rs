@@ -95,7 +95,8 @@ fn own_key(store: &Store) -> Result<KeyPair, StartError> {
         return KeyPair::from_pem(&String::from_utf8_lossy(&pem))
             .map_err(|why| unusable(store, KEY_FILE, why));
     }
-    let key = KeyPair::generate()?;
+    // Every new connection costs a signature, and ring's P-256 is far faster than its P-384.
+    let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
     store.write(KEY_FILE, key.serialize_pem().as_bytes(), Access::Secret)?;
     Ok(key)
 }

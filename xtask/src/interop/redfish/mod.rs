@@ -64,12 +64,9 @@ fn validate(bench: &Bench, daemon: &Daemon, programs: &Path, logs: &Path) -> Res
 
 /// The last row of the table of passes, warnings, failures and untested checks.
 fn totals(printed: &str) -> Option<[u64; 4]> {
-    printed.lines().rev().filter(|line| line.contains('|')).find_map(|line| {
-        // A colour code runs from an escape to an `m`.
-        let plain: String =
-            line.split('\x1b').map(|part| part.split_once('m').map_or(part, |(_, text)| text)).collect();
-        plain.split('|').filter_map(|cell| cell.trim().parse().ok()).collect::<Vec<_>>().try_into().ok()
-    })
+    let numbers =
+        |line: &str| line.split('|').filter_map(|cell| cell.trim().parse().ok()).collect::<Vec<_>>();
+    printed.lines().rev().find_map(|line| numbers(line).try_into().ok())
 }
 
 fn read_logs(folder: &Path) -> Result<String> {

@@ -12,6 +12,7 @@ use sideband_wire::fru::{
 use time::format_description::well_known::Rfc3339;
 use toml::Value;
 use toml::value::{Datetime, Offset, Time};
+use unicode_normalization::UnicodeNormalization;
 
 use super::read_start;
 
@@ -191,7 +192,8 @@ impl TryFrom<Value> for Field {
             ("text", Some(text)) if text.contains(char::is_control) => {
                 return Err("text cannot hold a control character: use { hex = \"...\" }".into());
             }
-            ("text", Some(text)) => fru::Field::Text(text),
+            // Latin-1 has "é" only as one character, and some editors save it as two.
+            ("text", Some(text)) => fru::Field::Text(text.nfc().collect()),
             ("six_bit", Some(text)) => fru::Field::SixBit(text),
             ("bcd_plus", Some(text)) => fru::Field::BcdPlus(text),
             ("hex", Some(text)) => fru::Field::Binary(Hex::try_from(text)?.0),
