@@ -1,7 +1,7 @@
 //! The challenge, by which a device proves that it holds its certificate's key.
 
-use super::{Nonce, RequesterContext, Shape, Version, read_opaque, write_opaque};
-use crate::{DecodeError, Reader, codes};
+use super::{Nonce, RequesterContext, Shape, Version, read_opaque};
+use crate::{DecodeError, Reader, codes, write_sized};
 
 codes! {
     /// Which measurements the summary hash of CHALLENGE_AUTH covers.
@@ -76,7 +76,7 @@ impl ChallengeAuth {
     pub(super) fn write(&self, version: Version, out: &mut Vec<u8>) {
         out.extend([self.slot, self.slot_mask]);
         out.extend([&self.chain_hash[..], &self.nonce, &self.summary_hash].concat());
-        write_opaque(&self.opaque, out);
+        write_sized::<u16>(&self.opaque, out);
         version.write_context(&self.context, out);
         out.extend(&self.signature);
     }

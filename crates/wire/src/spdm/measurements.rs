@@ -1,7 +1,7 @@
 //! Measurements: what a device says of its firmware and configuration.
 
-use super::{Algorithms, Nonce, RequesterContext, Version, count8, length16, read_opaque, write_opaque};
-use crate::{DecodeError, Reader, Value, Wire, codes, layout};
+use super::{Algorithms, Nonce, RequesterContext, Version, count8, length16, read_opaque};
+use crate::{DecodeError, Reader, Value, Wire, codes, layout, write_sized};
 
 codes! {
     /// What a block measures.
@@ -102,8 +102,7 @@ impl Wire for Block {
         out.extend([self.index, Algorithms::DMTF_MEASUREMENTS]);
         length16(self.value.len() + 3).write(out);
         out.push(self.kind.0 | u8::from(self.raw) << 7);
-        length16(self.value.len()).write(out);
-        out.extend(&self.value);
+        write_sized::<u16>(&self.value, out);
     }
 }
 
@@ -154,7 +153,7 @@ impl Measurements {
         out.extend(record.len().to_le_bytes().iter().take(3));
         out.extend(record);
         out.extend(self.nonce);
-        write_opaque(&self.opaque, out);
+        write_sized::<u16>(&self.opaque, out);
         version.write_context(&self.context, out);
         out.extend(&self.signature);
     }

@@ -142,11 +142,6 @@ fn read_opaque(reader: &mut Reader<'_>) -> Result<Vec<u8>, DecodeError> {
     Ok(reader.bytes("opaque", length.into())?.to_vec())
 }
 
-fn write_opaque(opaque: &[u8], out: &mut Vec<u8>) {
-    length16(opaque.len()).write(out);
-    out.extend(opaque);
-}
-
 /// A length too great for its field saturates, which gives a message that the peer refuses.
 fn length16(length: usize) -> u16 {
     u16::try_from(length).unwrap_or(u16::MAX)
