@@ -1,0 +1,6 @@
+//! The requester and the verifier against simulated devices, on a paused clock.
+#![cfg(test)]
+
+mod conversation;
+mod rig;
+mod verdicts;
