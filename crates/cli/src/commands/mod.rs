@@ -1,5 +1,7 @@
 //! One module for each command.
 
+mod board;
+mod dts;
 mod fru;
 
 use anyhow::Result;
@@ -9,6 +11,10 @@ use crate::output::Outcome;
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Start, check and generate from a board's three files
+    Board(board::Args),
+    /// Show the GPIO names, partitions, SPI controllers and MACs of a dts or dtb
+    Dts(dts::Args),
     /// Show or build an IPMI FRU image
     Fru(fru::Args),
 }
@@ -16,6 +22,8 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) fn run(self) -> Result<Outcome> {
         match self {
+            Self::Board(args) => board::run(args),
+            Self::Dts(args) => dts::run(args),
             Self::Fru(args) => fru::run(args),
         }
     }

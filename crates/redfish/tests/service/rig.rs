@@ -90,6 +90,7 @@ impl Rig {
             attestation: Default::default(),
             default_sku: Sku { slots, ..Default::default() },
             other_skus: Vec::new(),
+            hardware: Default::default(),
         };
         let state = tempfile::tempdir().unwrap();
         let store = Store::open(&state).unwrap();

@@ -1,0 +1,13 @@
+MODEL_NAME ?= "UBB8"
+VER_MAJOR ?= "1"
+VER_MINOR ?= "0"
+
+EEPROM_I2C_BUS ?= "0"
+EEPROM_I2C_ADDRESS ?= "0x57"
+
+PWMIC_FW_I2C_BUS ?= "6"
+PWMIC_FW_SLAVE_ADDR ?= "0x60"
+
+DUAL_IMAGE_SUPPORTED ?= "1"
+
+inherit prjcommon

@@ -1,0 +1,8 @@
+//! The part of BitBake's language that class files use, with BitBake's meaning.
+
+mod reader;
+mod store;
+mod syntax;
+
+pub(crate) use reader::read_layers;
+pub(crate) use store::{Store, Variable};

@@ -1,0 +1,95 @@
+//! The system's C preprocessor, run as the kernel's build runs it on a dts.
+
+use std::io::{self, Read, Seek};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use crate::LoadError;
+use crate::diagnostic::{Diagnostic, Report};
+use crate::source::Sources;
+
+pub(super) const MAX_OUTPUT_BYTES: usize = 8 << 20;
+/// Without `-Wfatal-errors`, a file that includes itself twice would never finish.
+const FLAGS: [&str; 7] =
+    ["-E", "-nostdinc", "-undef", "-D__DTS__", "-Wfatal-errors", "-x", "assembler-with-cpp"];
+
+/// The text, with line markers. `None` if the file has errors.
+pub(super) fn run(
+    path: &Path,
+    include_folders: &[PathBuf],
+    sources: &mut Sources,
+    report: &mut Report,
+) -> Result<Option<Vec<u8>>, LoadError> {
+    // Rust links through `cc`, so whoever built this tool has it.
+    let program = std::env::var_os("SIDEBAND_CPP").unwrap_or_else(|| "cc".into());
+    let mut command = Command::new(&program);
+    command.args(FLAGS).env("LC_ALL", "C");
+    for folder in include_folders {
+        command.arg("-I").arg(folder);
+    }
+    let cannot_run = |reason: String| LoadError::Preprocessor(program.to_string_lossy().into_owned(), reason);
+    let (succeeded, text, messages) =
+        capture(command.arg(path)).map_err(|error| cannot_run(error.to_string()))?;
+    if text.len() > MAX_OUTPUT_BYTES {
+        let message = format!("this file expands to more than the limit of {} MiB", MAX_OUTPUT_BYTES >> 20);
+        report.add(Diagnostic::error(sources.unread(path), message));
+        return Ok(None);
+    }
+    if succeeded {
+        return Ok(Some(text));
+    }
+    let (file, line, message) =
+        messages.lines().find_map(located_error).ok_or_else(|| cannot_run(messages.trim().to_owned()))?;
+    let span = sources.for_display(Path::new(file)).line_span(line);
+    report.add(match missing_include(message) {
+        Some(name) if is_kernel_board(name) => return Err(LoadError::NeedsKernel(span.to_string(), name.to_owned())),
+        Some(name) => {
+            let beside = crate::source::file_names(Path::new(file).parent().unwrap_or(path));
+            let outlines = crate::source::BUILT_IN.iter().filter_map(|(path, _)| Some(path.split_once("/dts/")?.1));
+            Diagnostic::syntax(span.narrowed(name), format!("cannot find the include `{name}`"))
+                .suggest(name, beside.iter().map(String::as_str).chain(outlines))
+                .help("if it is the kernel's, name the source tree: `--kernel DIR`, or `-I DIR` for `sideband dts`")
+        }
+        None if message.contains("#include nested") => {
+            Diagnostic::error(span, "include cycle: this file ends up including itself").help("remove one `#include`")
+        }
+        None => Diagnostic::syntax(span, message),
+    });
+    Ok(None)
+}
+
+fn capture(command: &mut Command) -> io::Result<(bool, Vec<u8>, String)> {
+    let mut log = tempfile::tempfile()?;
+    let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(log.try_clone()?).spawn()?;
+    let (mut text, mut messages) = (Vec::new(), Vec::new());
+    // Past the limit the pipe closes, which ends the preprocessor.
+    child
+        .stdout
+        .take()
+        .map(|pipe| pipe.take(MAX_OUTPUT_BYTES as u64 + 1).read_to_end(&mut text))
+        .transpose()?;
+    let succeeded = child.wait()?.success();
+    log.rewind()?;
+    log.take(MAX_OUTPUT_BYTES as u64).read_to_end(&mut messages)?;
+    Ok((succeeded, text, String::from_utf8_lossy(&messages).into_owned()))
+}
+
+/// From `FILE:LINE:COLUMN: error: MESSAGE`, where the column may be missing.
+fn located_error(line: &str) -> Option<(&str, usize, &str)> {
+    let (place, message) = line.split_once(": fatal error: ").or_else(|| line.split_once(": error: "))?;
+    let last_number =
+        |text| str::rsplit_once(text, ':').and_then(|(rest, number)| Some((rest, number.parse().ok()?)));
+    let (rest, last) = last_number(place)?;
+    let (file, line) = last_number(rest).unwrap_or((rest, last));
+    Some((file, line, message))
+}
+
+/// As GCC words it, or as Clang does.
+fn missing_include(message: &str) -> Option<&str> {
+    let clang = || message.strip_prefix('\'')?.strip_suffix("' file not found");
+    message.strip_suffix(": No such file or directory").or_else(clang)
+}
+
+fn is_kernel_board(name: &str) -> bool {
+    name.ends_with(".dts") && (name.starts_with("aspeed") || name.starts_with("nuvoton"))
+}
