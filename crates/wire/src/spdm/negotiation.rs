@@ -166,17 +166,23 @@ impl Algorithms {
             let other_parameters = body.read("other_parameters")?;
             let measurement_hash = selection.then(|| body.read("measurement_hash")).transpose()?;
             let (signing, hash) = (body.read("base_asym")?, body.read("base_hash")?);
-            skip_reserved(body, 12)?;
+            // The selection has this field before the counts, and the offer after them.
+            let read_log_specification = |body: &mut Reader<'_>, here| {
+                body.read::<u8>(if here { "mel_specification" } else { "reserved" })
+            };
+            skip_reserved(body, 11)?;
+            let selected_log = read_log_specification(body, selection)?;
             let signing_count: u8 = body.read("ext_asym_count")?;
             let hash_count: u8 = body.read("ext_hash_count")?;
             skip_reserved(body, 1)?;
+            let offered_log = read_log_specification(body, !selection)?;
             Ok(Self {
                 measurement_specification,
                 other_parameters,
                 measurement_hash,
                 signing,
                 hash,
-                log_specification: body.read("mel_specification")?,
+                log_specification: if selection { selected_log } else { offered_log },
                 extended_signing: body.list(signing_count.into(), |item| item.read("ext_asym"))?,
                 extended_hashes: body.list(hash_count.into(), |item| item.read("ext_hash"))?,
                 tables: body.list(table_count.into(), |item| item.read("table"))?,
@@ -189,9 +195,12 @@ impl Algorithms {
         self.measurement_hash.write(&mut body);
         self.signing.write(&mut body);
         self.hash.write(&mut body);
-        body.extend([0; 12]);
+        let log = self.log_specification;
+        let (selected_log, offered_log) = if self.measurement_hash.is_some() { (log, 0) } else { (0, log) };
+        body.extend([0; 11]);
+        body.push(selected_log);
         body.extend([count8(self.extended_signing.len()), count8(self.extended_hashes.len())]);
-        body.extend([0, self.log_specification]);
+        body.extend([0, offered_log]);
         self.extended_signing.iter().chain(&self.extended_hashes).for_each(|entry| entry.write(&mut body));
         self.tables.iter().for_each(|table| table.write(&mut body));
         out.extend([count8(self.tables.len()), 0]);

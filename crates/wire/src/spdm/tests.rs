@@ -46,6 +46,14 @@ fn a_record_with_more_than_its_blocks_is_refused() {
 }
 
 #[test]
+fn the_log_specification_has_another_place_in_an_offer_than_in_a_selection() {
+    let offer = Algorithms { log_specification: 1, ..Algorithms::default() };
+    let selection = Algorithms { measurement_hash: Some(MeasurementHash(0)), ..offer.clone() };
+    assert_eq!(Request::NegotiateAlgorithms(offer).encode(Version::V1_3)[27..], [0, 0, 0, 0, 1]);
+    assert_eq!(Response::Algorithms(selection).encode(Version::V1_3)[31..], [1, 0, 0, 0, 0]);
+}
+
+#[test]
 fn digests_follow_the_slot_mask() {
     let (_, Response::Digests(read)) =
         Response::decode(&bytes("13010705 11111111 22222222"), Some(SHAPE)).unwrap()
