@@ -6,7 +6,7 @@ use sideband_wire::spdm::{Code, Nonce};
 use crate::FormatError;
 use crate::policy::{check_version, without_bom};
 
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u64 = 1;
 
 /// Everything that a verdict rests on.
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
@@ -41,7 +41,9 @@ pub enum Direction {
 /// Other programs' recordings have only `messages`, and keys of their own, which are ignored.
 #[derive(Serialize, Deserialize)]
 struct File {
-    version: Option<u32>,
+    /// Ours only if it is a whole number. A recording may give its SPDM version here.
+    #[serde(default)]
+    version: serde_json::Value,
     model: Option<String>,
     firmware_version: Option<String>,
     #[serde(default)]
@@ -61,7 +63,7 @@ struct FileMessage {
 impl Evidence {
     pub fn from_json(text: &str) -> Result<Self, FormatError> {
         let file: File = serde_json::from_str(without_bom(text))?;
-        check_version(file.version.unwrap_or(FORMAT_VERSION), FORMAT_VERSION)?;
+        file.version.as_u64().map_or(Ok(()), |found| check_version(found, FORMAT_VERSION))?;
         let nonce =
             |Hex(bytes)| Nonce::try_from(bytes).map_err(|_| FormatError::new("a nonce must be 32 bytes"));
         let message = |message: FileMessage| Message { direction: message.direction, bytes: message.hex.0 };
@@ -79,7 +81,7 @@ impl Evidence {
             hex: Hex(bytes.clone()),
         };
         let file = File {
-            version: Some(FORMAT_VERSION),
+            version: FORMAT_VERSION.into(),
             model: self.subject.model.clone(),
             firmware_version: self.subject.firmware_version.clone(),
             nonces: self.nonces.iter().map(|nonce| Hex(nonce.to_vec())).collect(),
@@ -114,7 +116,7 @@ mod tests {
 
     #[test]
     fn a_recording_by_another_program_is_read() {
-        let text = "\u{feff}{\"tool\": 1,\r\n\"messages\": [{\"direction\": \"request\", \"name\": 7, \"hex\": \"12 E0 0000\"}]}";
+        let text = "\u{feff}{\"tool\": 1, \"version\": \"1.2\",\r\n\"messages\": [{\"direction\": \"request\", \"name\": 7, \"hex\": \"12 E0 0000\"}]}";
         let evidence = Evidence::from_json(text).unwrap();
         assert_eq!(
             evidence.messages,

@@ -19,7 +19,7 @@ use std::time::SystemTime;
 use sideband_model::inventory::{Attestation, AttestationStatus};
 
 pub use assembly::{Assembly, Exchange, MAX_MESSAGE_BYTES, Step};
-pub use chain::Roots;
+pub use chain::{Roots, certificate_subject};
 pub use evidence::{Direction, Evidence, Message, Subject};
 pub use policy::{FormatError, Policy, PolicyError};
 pub use reference::Reference;

@@ -62,7 +62,7 @@ pub(crate) fn without_bom(text: &str) -> &str {
     text.trim_start_matches('\u{feff}')
 }
 
-pub(crate) fn check_version(found: u32, known: u32) -> Result<(), FormatError> {
+pub(crate) fn check_version(found: u64, known: u64) -> Result<(), FormatError> {
     if (1..=known).contains(&found) {
         return Ok(());
     }

@@ -12,13 +12,13 @@ use crate::evidence::Hex;
 use crate::policy::{check_version, without_bom};
 use crate::{FormatError, Subject};
 
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u64 = 1;
 
 /// One file of reference values. An index that it leaves out is not judged.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Reference {
-    version: u32,
+    version: u64,
     model: String,
     firmware_version: String,
     measurements: Vec<Expected>,
@@ -102,7 +102,7 @@ impl Reference {
     }
 
     /// A subject of unknown firmware version may be any version of its model.
-    pub(crate) fn describes(&self, subject: &Subject) -> bool {
+    pub fn describes(&self, subject: &Subject) -> bool {
         self.is_for_model(subject)
             && subject.firmware_version.as_ref().is_none_or(|version| same(version, &self.firmware_version))
     }

@@ -110,6 +110,13 @@ impl Roots {
     }
 }
 
+/// Such as `O=Acme, CN=Device CA`. Empty if `der` is no certificate.
+pub fn certificate_subject(der: &[u8]) -> String {
+    X509Certificate::from_der(der)
+        .map(|(_, certificate)| certificate.subject().to_string())
+        .unwrap_or_default()
+}
+
 /// The chain as `root` would vouch for it. The trusted copy of a root replaces the device's, whose
 /// limits nothing signs.
 fn path_from<'c, 'a>(

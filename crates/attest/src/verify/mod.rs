@@ -93,7 +93,8 @@ pub fn verify(evidence: &Evidence, policy: &Policy, now: Option<SystemTime>) -> 
 }
 
 impl Verdict {
-    fn unreadable(why: String) -> Self {
+    /// The verdict on what is not evidence at all.
+    pub fn unreadable(why: String) -> Self {
         Self { status: AttestationStatus::Failed, cause: Some(why), report: None, signatures: Vec::new() }
     }
 }

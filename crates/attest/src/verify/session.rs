@@ -12,6 +12,8 @@ use crate::crypto::Suite;
 use crate::{Assembly, Direction, Exchange, Message, Purpose, Step, Transcript};
 
 const MAX_SIGNATURES: usize = 64;
+/// Of all transcripts together, each of which may repeat the negotiation.
+const MAX_SIGNED_BYTES: usize = 8 << 20;
 
 /// What the two ends of a connection settled on.
 #[derive(Debug, Clone, Copy)]
@@ -91,6 +93,9 @@ impl Session {
         }
         if self.claims.len() > MAX_SIGNATURES {
             return Err(format!("the evidence has more than the limit of {MAX_SIGNATURES} signatures"));
+        }
+        if self.claims.iter().map(|claim| claim.transcript.len()).sum::<usize>() > MAX_SIGNED_BYTES {
+            return Err(format!("the signatures cover more than the limit of {MAX_SIGNED_BYTES} bytes"));
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 mod board;
 mod dts;
+mod attest;
 mod fru;
 
 use anyhow::Result;
@@ -15,6 +16,8 @@ pub(crate) enum Command {
     Board(board::Args),
     /// Show the GPIO names, partitions, SPI controllers and MACs of a dts or dtb
     Dts(dts::Args),
+    /// Verify SPDM evidence offline, or record reference values from it
+    Attest(attest::Args),
     /// Show or build an IPMI FRU image
     Fru(fru::Args),
 }
@@ -24,6 +27,7 @@ impl Command {
         match self {
             Self::Board(args) => board::run(args),
             Self::Dts(args) => dts::run(args),
+            Self::Attest(args) => attest::run(args),
             Self::Fru(args) => fru::run(args),
         }
     }

@@ -100,6 +100,16 @@ async fn measurements_that_nothing_signs_count_for_nothing() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn evidence_past_its_limits_is_refused() {
+    let mut evidence = evidence(&Link::to(device(None)).attest().await);
+    let signed = evidence.messages[evidence.messages.len() - 2..].to_vec();
+    evidence.messages.extend(std::iter::repeat_n(signed, 64).flatten());
+    assert!(verify(&evidence, &policy(), now()).cause.unwrap().ends_with("limit of 64 signatures"));
+    evidence.messages[1].bytes.resize(1 << 20, 0);
+    assert!(verify(&evidence, &policy(), now()).cause.unwrap().ends_with("limit of 8388608 bytes"));
+}
+
+#[tokio::test(start_paused = true)]
 async fn no_change_to_the_messages_passes_or_panics() {
     let (good, policy) = (evidence(&Link::to(device(None)).attest().await), policy());
     let config = ProptestConfig {
