@@ -2,6 +2,7 @@
 
 mod fru;
 mod redfish;
+mod spdm;
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -18,6 +19,13 @@ const SUITES: &[Suite] = &[
     ("fru-built-images", fru::built_images),
     ("redfish-messages", redfish::message_registries),
     ("redfish-service-validator", redfish::service_validator),
+    ("spdm-messages", spdm::messages_encode_again),
+    ("spdm-recordings", spdm::recordings_verify),
+    ("spdm-tampering", spdm::tampering_is_rejected),
+    ("spdm-requester", spdm::requester_replays),
+    ("spdm-responder", spdm::responder_edge_cases),
+    ("spdm-h100", spdm::h100_report),
+    ("spdm-openssl", spdm::simulator_under_openssl),
 ];
 
 #[derive(clap::Args)]
