@@ -1,8 +1,8 @@
 //! One module for each command.
 
+mod attest;
 mod board;
 mod dts;
-mod attest;
 mod fru;
 
 use anyhow::Result;
