@@ -1,0 +1,191 @@
+//! A PLDM terminus. The device describes itself with PDRs, puts its readings in, and takes settings out.
+
+mod effecters;
+mod events;
+mod repository;
+mod sensors;
+
+use sideband_wire::command::{CompletionCode as Code, Protocol};
+use sideband_wire::pldm::base::{
+    Commands, GetCommands, GetTid, GetTypes, GetVersion, SetTid, Tid, Types, UNASSIGNED_TID, VersionList,
+    Versions,
+};
+use sideband_wire::pldm::firmware::{FirmwareParameters, GetFirmwareParameters};
+use sideband_wire::pldm::fru::{self, GetTable, GetTableMetadata, TableMetadata, TablePart};
+use sideband_wire::pldm::repository::{GetTerminusUid, TerminusUid};
+use sideband_wire::pldm::{Bitmap, PldmType, TransferFlag, TransferOperation};
+use sideband_wire::version::{PldmVersion, Version};
+use sideband_wire::{Rest, Wire};
+
+pub use effecters::Effecters;
+pub use events::Events;
+pub use repository::Repository;
+pub use sensors::Sensors;
+
+use crate::{Call, Served};
+
+const INVALID_HANDLE: Code = Code(0x80);
+const INVALID_OPERATION: Code = Code(0x81);
+const INVALID_TYPE: Code = Code(0x83);
+const INVALID_VERSION: Code = Code(0x84);
+const FRU_PART_SIZE: usize = 48;
+
+#[derive(Debug, Default)]
+pub struct Terminus {
+    pub tid: u8,
+    /// Type 2, type 4 and type 5 are each offered if they are there.
+    pub platform: Option<Platform>,
+    pub fru: Option<Vec<fru::Record>>,
+    pub firmware: Option<FirmwareParameters>,
+}
+
+#[derive(Debug, Default)]
+pub struct Platform {
+    pub uuid: [u8; 16],
+    pub repository: Repository,
+    pub sensors: Sensors,
+    pub effecters: Effecters,
+    pub events: Events,
+}
+
+impl Terminus {
+    pub fn serve(&mut self, call: &Call<'_>) -> Vec<u8> {
+        let response = match (call.header.protocol, &mut self.platform, &self.fru, &self.firmware) {
+            (Protocol::Pldm(PldmType::BASE), ..) => self.serve_base(call),
+            (Protocol::Pldm(PldmType::PLATFORM), Some(platform), ..) => platform.serve(call, self.tid),
+            (Protocol::Pldm(PldmType::FRU), _, Some(records), _) => serve_fru(call, records),
+            (Protocol::Pldm(PldmType::FIRMWARE), .., Some(firmware)) => {
+                call.serve(|GetFirmwareParameters {}| Ok(firmware.clone()))
+            }
+            _ => Some(call.refuse(Code::INVALID_PLDM_TYPE)),
+        };
+        response.unwrap_or_else(|| call.refuse(Code::UNSUPPORTED_COMMAND))
+    }
+
+    /// The version and commands of a type that is offered.
+    fn offer(&self, pldm_type: PldmType) -> Result<(PldmVersion, &'static [u8]), Code> {
+        let (version, commands): (_, &[u8]) = match pldm_type {
+            PldmType::BASE => (Version::new(1, 1, 0), &[0x01, 0x02, 0x03, 0x04, 0x05]),
+            PldmType::PLATFORM if self.platform.is_some() => (Version::new(1, 2, 2), Platform::COMMANDS),
+            PldmType::FRU if self.fru.is_some() => (Version::new(1, 0, 1), &[0x01, 0x02]),
+            PldmType::FIRMWARE if self.firmware.is_some() => (Version::new(1, 2, 0), &[0x02]),
+            _ => return Err(INVALID_TYPE),
+        };
+        Ok((PldmVersion(version), commands))
+    }
+
+    fn serve_base(&mut self, call: &Call<'_>) -> Option<Vec<u8>> {
+        None.or_else(|| call.serve(|GetTid {}| Ok(Tid { tid: self.tid })))
+            .or_else(|| {
+                call.serve(|SetTid { tid }| match tid {
+                    UNASSIGNED_TID | 0xff => Err(Code::INVALID_DATA),
+                    _ => {
+                        self.tid = tid;
+                        Ok(())
+                    }
+                })
+            })
+            .or_else(|| {
+                let offered = (0..64).filter(|&number| self.offer(PldmType(number)).is_ok());
+                call.serve(|GetTypes {}| Ok(Types { types: Bitmap::of(offered) }))
+            })
+            .or_else(|| call.serve(|request| self.versions(request)))
+            .or_else(|| {
+                call.serve(|GetCommands { pldm_type, version }| match self.offer(pldm_type)? {
+                    (offered, commands) if offered == version => {
+                        Ok(Commands { commands: Bitmap::of(commands.iter().copied()) })
+                    }
+                    _ => Err(INVALID_VERSION),
+                })
+            })
+    }
+
+    fn versions(&self, request: GetVersion) -> Served<GetVersion> {
+        match request.transfer_operation_flag {
+            TransferOperation::FIRST => Ok(Versions {
+                next_data_transfer_handle: 0,
+                transfer_flag: TransferFlag::WHOLE,
+                versions: VersionList::new(vec![self.offer(request.pldm_type)?.0]),
+            }),
+            TransferOperation::NEXT => Err(INVALID_HANDLE),
+            _ => Err(INVALID_OPERATION),
+        }
+    }
+}
+
+impl Platform {
+    const COMMANDS: &[u8] = &[
+        0x03, 0x04, 0x05, 0x0b, 0x0c, 0x0d, 0x10, 0x11, 0x12, 0x20, 0x21, 0x30, 0x31, 0x32, 0x38, 0x39, 0x3a,
+        0x50, 0x51, 0x53,
+    ];
+
+    /// Adds a record, and the sensor or effecter that it describes.
+    pub fn describe(&mut self, body: sideband_wire::pldm::pdr::Body) {
+        self.sensors.describe(&body);
+        self.effecters.describe(&body);
+        self.repository.add(body);
+    }
+
+    fn serve(&mut self, call: &Call<'_>, tid: u8) -> Option<Vec<u8>> {
+        (self.sensors.serve(call))
+            .or_else(|| self.effecters.serve(call))
+            .or_else(|| self.repository.serve(call))
+            .or_else(|| self.events.serve(call, tid))
+            .or_else(|| call.serve(|GetTerminusUid {}| Ok(TerminusUid { uuid: self.uuid })))
+    }
+}
+
+fn serve_fru(call: &Call<'_>, records: &[fru::Record]) -> Option<Vec<u8>> {
+    let mut table: Vec<u8> = records.iter().flat_map(Wire::encode).collect();
+    let (table_length, crc32) = (table.len() as u32, fru::table_crc32(&table));
+    table.resize(table.len().next_multiple_of(4), 0);
+    crc32.write(&mut table);
+    let metadata = TableMetadata {
+        major_version: 1,
+        minor_version: 0,
+        table_maximum_size: 0,
+        table_length,
+        record_set_count: 1,
+        record_count: records.len() as u16,
+        crc32,
+    };
+    call.serve(|GetTableMetadata {}| Ok(metadata)).or_else(|| {
+        call.serve(|request: GetTable| {
+            let part = Part::of(
+                &table,
+                request.transfer_operation_flag,
+                request.data_transfer_handle,
+                FRU_PART_SIZE,
+            )?;
+            let transfer_flag = TransferFlag::new(part.first, part.last);
+            Ok(TablePart {
+                next_data_transfer_handle: part.next_handle,
+                transfer_flag,
+                data: Rest(part.data),
+            })
+        })
+    })
+}
+
+/// One part of a multipart transfer. Its handle is its offset, so a transfer keeps no state.
+struct Part {
+    data: Vec<u8>,
+    first: bool,
+    last: bool,
+    next_handle: u32,
+}
+
+impl Part {
+    fn of(whole: &[u8], operation: TransferOperation, handle: u32, max_size: usize) -> Result<Self, Code> {
+        let offset = match operation {
+            TransferOperation::FIRST => 0,
+            TransferOperation::NEXT if (1..whole.len()).contains(&(handle as usize)) => handle as usize,
+            TransferOperation::NEXT => return Err(INVALID_HANDLE),
+            _ => return Err(INVALID_OPERATION),
+        };
+        let data: Vec<u8> = whole.iter().skip(offset).take(max_size).copied().collect();
+        let (end, first) = (offset + data.len(), offset == 0);
+        let last = end == whole.len();
+        Ok(Self { data, first, last, next_handle: if last { 0 } else { end as u32 } })
+    }
+}
