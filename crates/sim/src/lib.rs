@@ -1,4 +1,44 @@
 //! Simulated devices, buses and board hardware, with faults. They speak real bytes.
 
+mod bridge;
+mod bus;
+mod eeprom;
+mod fault;
+mod gpu;
+mod hardware;
+pub mod inject;
+mod links;
+mod node;
 pub mod pki;
+mod port;
+mod random;
 pub mod root_of_trust;
+mod scenario;
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use fault::Fault;
+pub use gpu::{MODEL, reference_values};
+pub use hardware::Hardware;
+pub use random::Random;
+pub use scenario::{SCENARIOS, Scenario};
+
+#[derive(Debug, thiserror::Error)]
+pub enum SimError {
+    #[error("there is no slot or bridge {target:?}. This board has: {known}")]
+    NoSuchTarget { target: String, known: String },
+    #[error("{0} is a bridge, whose faults are silent and reset")]
+    NotForBridges(String),
+    #[error("another simulator is using {}. Stop it, or choose another folder with --state", .0.display())]
+    StateInUse(PathBuf),
+    #[error("cannot make the socket {}: {cause}", path.display())]
+    Socket { path: PathBuf, cause: io::Error },
+    #[error(transparent)]
+    Pki(#[from] pki::PkiError),
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,97 @@
+//! Who a simulated GPU says that it is, in each of the forms that it is asked for.
+
+use ring::digest::{SHA256, digest};
+use sideband_attest::{FormatError, Reference};
+use sideband_wire::fru::{BoardArea, EncodeError, File, Fru, ProductArea};
+use sideband_wire::pldm::firmware::{Component, ComponentId, FirmwareParameters, Image, VersionString};
+use sideband_wire::pldm::fru::{FieldType, Record, RecordType};
+use sideband_wire::pldm::text::StringType;
+
+use crate::root_of_trust::RootOfTrust;
+
+const MANUFACTURER: &str = "Sideband Simulator";
+pub const MODEL: &str = "Simulated GPU";
+pub(super) const FIRMWARE_VERSION: &str = "1.0.0";
+const PART_NUMBER: &str = "SIM-GPU-700";
+const HARDWARE_VERSION: &str = "A1";
+
+/// What the simulated vendor publishes for a healthy device.
+pub fn reference_values() -> Result<Reference, FormatError> {
+    RootOfTrust::reference(MODEL, FIRMWARE_VERSION)
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Identity {
+    pub(super) serial: String,
+}
+
+impl Identity {
+    pub(super) fn new(position: usize, swapped: bool) -> Self {
+        Self { serial: format!("SIM{}{position:04}", if swapped { 'B' } else { 'A' }) }
+    }
+
+    pub(super) fn uuid(&self) -> [u8; 16] {
+        let mut uuid =
+            digest(&SHA256, self.serial.as_bytes()).as_ref().first_chunk().copied().unwrap_or([0; 16]);
+        // Version 8: made by a method of our own.
+        (uuid[6], uuid[8]) = (uuid[6] & 0x0f | 0x80, uuid[8] & 0x3f | 0x80);
+        uuid
+    }
+
+    /// With a DSP0220 table behind the IPMI areas, whose one file has a format of the simulator's own.
+    pub(super) fn eeprom(&self) -> Result<Vec<u8>, EncodeError> {
+        let board = BoardArea {
+            manufacturer: MANUFACTURER.into(),
+            name: MODEL.into(),
+            serial_number: self.serial.as_str().into(),
+            part_number: PART_NUMBER.into(),
+            ..BoardArea::default()
+        };
+        let product = ProductArea {
+            manufacturer: MANUFACTURER.into(),
+            name: MODEL.into(),
+            part_number: PART_NUMBER.into(),
+            version: HARDWARE_VERSION.into(),
+            serial_number: self.serial.as_str().into(),
+            custom: vec!["Not a real product".into()],
+            ..ProductArea::default()
+        };
+        let note = File {
+            format: Self::new(usize::MAX, false).uuid(),
+            version: 1,
+            flags: File::CHECKSUM_PRESENT,
+            context: 0,
+            data: b"Simulated".to_vec(),
+        };
+        Fru { board: Some(board), product: Some(product), files: vec![note], ..Fru::default() }.encode()
+    }
+
+    pub(super) fn pldm_fru(&self) -> Vec<Record> {
+        let fields = [
+            (FieldType::MANUFACTURER, MANUFACTURER),
+            (FieldType::MODEL, MODEL),
+            (FieldType::PART_NUMBER, PART_NUMBER),
+            (FieldType::SERIAL_NUMBER, &self.serial),
+            (FieldType::VERSION, HARDWARE_VERSION),
+        ];
+        let fields = fields.map(|(field, text)| (field, text.as_bytes().to_vec())).into();
+        vec![Record { record_set: 1, record_type: RecordType::GENERAL, encoding: StringType::ASCII, fields }]
+    }
+}
+
+pub(super) fn firmware() -> FirmwareParameters {
+    let version = VersionString::ascii(FIRMWARE_VERSION);
+    let component = Component {
+        id: ComponentId { classification: 0x000a, identifier: 0x0010, classification_index: 0 },
+        active: Image { comparison_stamp: 1, version: version.clone(), release_date: [0; 8] },
+        pending: Image::default(),
+        activation_methods: 0,
+        capabilities: 0,
+    };
+    FirmwareParameters {
+        capabilities: 0,
+        active: version,
+        pending: VersionString::default(),
+        components: vec![component],
+    }
+}

@@ -1,0 +1,158 @@
+//! One simulated GPU: its faults, its power-on state, and the firmware that answers messages.
+
+mod design;
+mod firmware;
+mod identity;
+mod load;
+mod monitoring;
+mod vendor;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sideband_responder::Control;
+use sideband_wire::mctp::{Eid, Message, Packet};
+
+pub use identity::{MODEL, reference_values};
+
+use crate::fault::Kind;
+use crate::node::Sent;
+use crate::pki::Pki;
+use crate::scenario::Devices;
+use crate::{Fault, Random, SimError};
+use firmware::Firmware;
+use identity::Identity;
+use load::Load;
+
+const BOOT_TIME: Duration = Duration::from_millis(200);
+const SLOW_BOOT_TIME: Duration = Duration::from_secs(20);
+const SLOW_ANSWER: Duration = Duration::from_millis(80);
+const LATE_ANSWER: Duration = Duration::from_millis(1200);
+const LOSS_RATE: f64 = 0.02;
+
+pub(crate) struct Gpu {
+    pub(crate) slot: String,
+    position: usize,
+    settings: Devices,
+    pki: Arc<Pki>,
+    faults: BTreeSet<Fault>,
+    random: Random,
+    load: Load,
+    answers_from: Duration,
+    firmware: Firmware,
+}
+
+impl Gpu {
+    pub(crate) fn new(
+        slot: &str,
+        position: usize,
+        settings: &Devices,
+        seed: u64,
+        pki: Arc<Pki>,
+    ) -> Result<Self, SimError> {
+        let (faults, mut random) = (BTreeSet::new(), Random::new(seed ^ (position as u64) << 32));
+        Ok(Self {
+            firmware: Firmware::boot(position, settings, &faults, &pki)?,
+            load: Load::new(&mut random),
+            slot: slot.into(),
+            position,
+            settings: settings.clone(),
+            pki,
+            faults,
+            random,
+            answers_from: BOOT_TIME,
+        })
+    }
+
+    pub(crate) fn restart(&mut self, now: Duration) -> Result<(), SimError> {
+        self.firmware = Firmware::boot(self.position, &self.settings, &self.faults, &self.pki)?;
+        self.answers_from = now + if self.has(Fault::SlowBoot) { SLOW_BOOT_TIME } else { BOOT_TIME };
+        Ok(())
+    }
+
+    pub(crate) fn inject(&mut self, fault: Fault, now: Duration) -> Result<(), SimError> {
+        match fault {
+            Fault::Reset => return self.restart(now),
+            Fault::GpuError => self.firmware.report_gpu_error(now),
+            Fault::Cper => self.firmware.report_cper(),
+            _ => return self.set_faults(self.faults.iter().copied().chain([fault]).collect(), now),
+        }
+        Ok(())
+    }
+
+    /// Clears one fault, or all.
+    pub(crate) fn clear(&mut self, only: Option<Fault>, now: Duration) -> Result<(), SimError> {
+        let kept = self.faults.iter().copied().filter(|fault| only.is_some_and(|only| only != *fault));
+        self.set_faults(kept.collect(), now)
+    }
+
+    fn set_faults(&mut self, faults: BTreeSet<Fault>, now: Duration) -> Result<(), SimError> {
+        let changed: Vec<Fault> = self.faults.symmetric_difference(&faults).copied().collect();
+        self.faults = faults;
+        if changed.iter().any(|fault| fault.kind() == Kind::Restarting) {
+            return self.restart(now);
+        }
+        if changed.contains(&Fault::ExtraSensor) {
+            self.firmware.redescribe(&self.settings, &self.faults);
+        }
+        Ok(())
+    }
+
+    fn has(&self, fault: Fault) -> bool {
+        self.faults.contains(&fault)
+    }
+
+    fn suffers(&mut self, fault: Fault) -> bool {
+        self.has(fault) && self.random.fraction() < LOSS_RATE
+    }
+
+    pub(crate) fn is_up(&self, now: Duration) -> bool {
+        now >= self.answers_from && !self.has(Fault::Silent) && !self.has(Fault::Removed)
+    }
+
+    pub(crate) fn control(&mut self) -> &mut Control {
+        &mut self.firmware.port.control
+    }
+
+    /// The FRU is on auxiliary power, so it can be read while the firmware is down.
+    pub(crate) fn eeprom(&self) -> Option<Vec<u8>> {
+        let readable = !self.has(Fault::Removed) && !self.has(Fault::FruSilent);
+        readable.then(|| Identity::new(self.position, self.has(Fault::SwappedCard)).eeprom().ok())?
+    }
+
+    pub(crate) fn receive(&mut self, packet: Packet, now: Duration) -> Option<Sent> {
+        let request = self.is_up(now).then(|| self.firmware.port.accept(packet))??;
+        if self.suffers(Fault::Lossy) {
+            return None;
+        }
+        let response = self.firmware.serve(&request, &self.faults, &self.load, &mut self.random)?;
+        let delay = match () {
+            () if self.has(Fault::Late) => LATE_ANSWER,
+            () if self.has(Fault::Slow) => SLOW_ANSWER,
+            () => Duration::from_millis(self.settings.answer_ms.into()),
+        };
+        self.send(&request.response(self.eid(), response), delay)
+    }
+
+    /// Moves the load on, and gives what the device sends unasked.
+    pub(crate) fn tick(&mut self, now: Duration) -> Vec<Sent> {
+        self.load.advance(now, self.firmware.cap(), self.has(Fault::Overheat));
+        if self.firmware.work(&self.faults, &self.load, &mut self.random).is_break() {
+            // A restart can fail only for want of the keys, which this device has used before.
+            let _ = self.restart(now);
+        }
+        let messages = if self.is_up(now) { self.firmware.unasked(now) } else { Vec::new() };
+        messages.iter().filter_map(|message| self.send(message, Duration::ZERO)).collect()
+    }
+
+    fn eid(&self) -> Eid {
+        self.firmware.port.control.eid
+    }
+
+    fn send(&mut self, message: &Message, delay: Duration) -> Option<Sent> {
+        let packets = self.firmware.port.packets(message);
+        let packets = packets.into_iter().map(|packet| (packet, self.suffers(Fault::WrongPec))).collect();
+        (!self.suffers(Fault::Lossy)).then_some(Sent { delay, packets })
+    }
+}
