@@ -63,6 +63,7 @@ impl Board {
 
         let Some(description) = &description else { return Ok(None) };
         let mut platform = Platform {
+            quirks: Vec::new(),
             version: FORMAT_VERSION,
             board: layers.name.clone(),
             model: knobs.text("MODEL_NAME").to_owned(),

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use futures_util::future::BoxFuture;
 use i2cdev::core::{I2CMessage, I2CTransfer};
 use i2cdev::linux::{LinuxI2CDevice, LinuxI2CMessage};
-use sideband_model::platform::I2cDevice;
+use sideband_model::platform::{I2cDevice, MuxChannel};
 
 pub trait I2c: Send + Sync {
     /// One transfer: writes `write`, then after a repeated start fills `read`. With no stop between
@@ -47,8 +47,8 @@ impl LinuxI2c {
     }
 
     /// The kernel numbers mux channels as it finds them, and links each from its mux.
-    fn adapter(&self, device: &I2cDevice) -> io::Result<u32> {
-        device.muxes.iter().try_fold(device.bus, |bus, mux| {
+    pub fn adapter(&self, controller: u32, muxes: &[MuxChannel]) -> io::Result<u32> {
+        muxes.iter().try_fold(controller, |bus, mux| {
             let link = self.client(bus, mux.address).join(format!("channel-{}", mux.channel));
             let target = link.read_link().ok();
             let number =
@@ -69,7 +69,7 @@ impl I2c for LinuxI2c {
         read: &'a mut [u8],
     ) -> BoxFuture<'a, io::Result<()>> {
         Box::pin(async move {
-            let node = self.root.join(format!("dev/i2c-{}", self.adapter(device)?));
+            let node = self.root.join(format!("dev/i2c-{}", self.adapter(device.bus, &device.muxes)?));
             let (address, write, mut buffer) = (device.address.into(), write.to_vec(), vec![0; read.len()]);
             let transfer = move || {
                 // Opening fails if a driver has claimed the address, which leaves that part to its owner.
@@ -87,7 +87,7 @@ impl I2c for LinuxI2c {
     }
 
     fn eeprom_file(&self, device: &I2cDevice) -> Option<PathBuf> {
-        let file = self.client(self.adapter(device).ok()?, device.address).join("eeprom");
+        let file = self.client(self.adapter(device.bus, &device.muxes).ok()?, device.address).join("eeprom");
         file.exists().then_some(file)
     }
 }

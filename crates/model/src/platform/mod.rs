@@ -4,6 +4,7 @@ mod accelerators;
 mod check;
 mod host;
 mod i2c;
+mod quirks;
 mod thermal;
 
 use std::collections::BTreeMap;
@@ -20,6 +21,7 @@ pub use host::{
     LedGroup, LedRole, Power, PowerIc, Region, RestorePolicy, Snmp,
 };
 pub use i2c::{AddressWidth, I2cDevice, MuxChannel};
+pub use quirks::{Quirk, SensorLimits};
 pub use thermal::{BoardSensor, ControlLaw, ControlLoop, Fan, Part, SensorInput, SensorThresholds, Zone};
 
 /// The version of `platform.json` that this build writes.
@@ -42,6 +44,8 @@ pub struct Platform {
     pub other_skus: Vec<Sku>,
     #[serde(default)]
     pub hardware: Hardware,
+    #[serde(default)]
+    pub quirks: Vec<Quirk>,
 }
 
 /// What every SKU of a board has in common.

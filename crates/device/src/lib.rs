@@ -1,0 +1,139 @@
+//! The life of an accelerator: discover, attest, poll, control.
+//!
+//! One task owns each slot. `lifecycle` finds its device and starts again whenever that is lost. `session`
+//! runs the conversations with a device that has been found, side by side. They write the inventory.
+
+mod attestation;
+mod bus_watch;
+mod control;
+mod description;
+mod events;
+mod fru;
+mod identity;
+mod lifecycle;
+mod poll;
+mod repository;
+mod session;
+mod slot;
+mod stored_caps;
+mod vendor;
+
+use std::convert::Infallible;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use sideband_attest::Policy;
+use sideband_bus::Bus;
+use sideband_bus::owner::Networks;
+use sideband_host::eeprom::FruReader;
+use sideband_model::command::Commands;
+use sideband_model::inventory::Inventory;
+use sideband_model::platform::{AttestationPolicy, Platform, Quirk, Sku};
+use sideband_store::{Store, StoreError};
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+
+pub use attestation::evidence_file;
+pub use identity::{Identity, Terminus};
+
+use lifecycle::Lifecycle;
+use slot::SlotState;
+use stored_caps::StoredCaps;
+
+/// What the devices of a board are managed with.
+pub struct Parts {
+    pub buses: Vec<Arc<Bus>>,
+    pub fru: Arc<dyn FruReader>,
+    pub policy: Policy,
+    pub store: Store,
+    pub inventory: Inventory,
+}
+
+/// What every slot's task shares.
+struct Shared {
+    fru: Arc<dyn FruReader>,
+    policy: Policy,
+    enforce: bool,
+    attestation_interval: Duration,
+    quirks: Vec<Quirk>,
+    store: Store,
+    caps: StoredCaps,
+    inventory: Inventory,
+}
+
+pub struct Devices {
+    handle: Handle,
+    inventory: Inventory,
+    slots: Vec<Lifecycle>,
+}
+
+/// For acting on the devices while they run.
+#[derive(Clone)]
+pub struct Handle {
+    pub commands: Commands,
+    pub networks: Arc<Networks>,
+    /// Whether the devices have main power. Any change starts discovery again.
+    pub power: watch::Sender<bool>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error("slot {0} is wired to a bus or bridge that the board lacks")]
+    Unwired(String),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+impl Devices {
+    pub fn new(platform: &Platform, sku: &Sku, parts: Parts) -> Result<Self, StartError> {
+        let Parts { buses, fru, policy, store, inventory } = parts;
+        let networks = Arc::new(Networks::new(sku, buses, inventory.events().clone()));
+        let shared = Arc::new(Shared {
+            fru,
+            policy,
+            enforce: platform.attestation.policy == AttestationPolicy::Enforce,
+            attestation_interval: Duration::from_secs(platform.attestation.interval_seconds.max(1).into()),
+            quirks: platform.quirks.clone(),
+            caps: StoredCaps::load(&store)?,
+            store,
+            inventory: inventory.clone(),
+        });
+        let (commands, queues) = Commands::new(sku.slots.iter().map(|slot| slot.name.as_str()));
+        let power = watch::Sender::new(true);
+        let slots = sku.slots.iter().zip(queues).map(|(slot, queue)| {
+            let locator = networks.locator(&slot.name, &slot.attachment);
+            let locator = locator.ok_or_else(|| StartError::Unwired(slot.name.clone()))?;
+            Ok(Lifecycle::new(
+                SlotState::new(slot.clone(), shared.clone()),
+                locator,
+                queue,
+                power.subscribe(),
+            ))
+        });
+        let slots = slots.collect::<Result<_, StartError>>()?;
+        Ok(Self { handle: Handle { commands, networks, power }, inventory, slots })
+    }
+
+    pub fn handle(&self) -> Handle {
+        self.handle.clone()
+    }
+
+    /// Owns all its tasks: dropping it stops them.
+    pub async fn run(self) -> Infallible {
+        let mut tasks = JoinSet::new();
+        for bus in self.handle.networks.buses() {
+            let bus = bus.clone();
+            tasks.spawn(async move { bus.run().await });
+        }
+        let states: Vec<_> = self.slots.iter().map(Lifecycle::slot).collect();
+        for slot in self.slots {
+            tasks.spawn(slot.run());
+        }
+        bus_watch::run(&self.handle.networks, &states, &self.inventory).await
+    }
+}
+
+/// No lock here guards anything that a panic could leave half done.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
