@@ -1,8 +1,10 @@
 //! Our daemon agreeing with our simulator proves nothing. These suites meet outside bytes and programs.
 
+mod framing;
 mod fru;
 mod redfish;
 mod spdm;
+mod vectors;
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -17,6 +19,9 @@ type Suite = (&'static str, fn(&Bench) -> Result<String>);
 const SUITES: &[Suite] = &[
     ("fru-real-images", fru::real_images),
     ("fru-built-images", fru::built_images),
+    ("mctp-recorded-frames", framing::check_recorded),
+    ("mctp-estack", framing::check_peer),
+    ("message-vectors", vectors::check),
     ("redfish-messages", redfish::message_registries),
     ("redfish-service-validator", redfish::service_validator),
     ("spdm-messages", spdm::messages_encode_again),
