@@ -2,8 +2,13 @@
 
 mod attest;
 mod board;
+mod decode;
 mod dts;
 mod fru;
+mod inject;
+mod run;
+mod sim;
+mod simulation;
 
 use anyhow::Result;
 use clap::Subcommand;
@@ -12,6 +17,12 @@ use crate::output::Outcome;
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Check a board, and run the daemon on its simulated hardware
+    Run(run::Args),
+    /// Act on running simulated hardware: faults and AC power
+    Inject(inject::Args),
+    /// Serve a board's simulated devices, for another program to manage
+    Sim(sim::Args),
     /// Start, check and generate from a board's three files
     Board(board::Args),
     /// Show the GPIO names, partitions, SPI controllers and MACs of a dts or dtb
@@ -20,14 +31,20 @@ pub(crate) enum Command {
     Attest(attest::Args),
     /// Show or build an IPMI FRU image
     Fru(fru::Args),
+    /// Show one message, field by field
+    Decode(decode::Args),
 }
 
 impl Command {
     pub(crate) fn run(self) -> Result<Outcome> {
         match self {
+            Self::Run(args) => run::run(args),
+            Self::Inject(args) => inject::run(args),
+            Self::Sim(args) => sim::run(args),
             Self::Board(args) => board::run(args),
             Self::Dts(args) => dts::run(args),
             Self::Attest(args) => attest::run(args),
+            Self::Decode(args) => decode::run(args),
             Self::Fru(args) => fru::run(args),
         }
     }

@@ -1,0 +1,108 @@
+//! The daemon: wiring only. It cannot tell a board from a simulator, since all that differs is [`Drivers`].
+
+mod journal;
+pub mod process;
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result};
+use sideband_attest::{Policy, Reference};
+use sideband_bus::Bus;
+use sideband_bus::link::Link;
+use sideband_device::{Devices, Parts};
+use sideband_host::eeprom::FruReader;
+use sideband_model::WallClock;
+use sideband_model::inventory::Inventory;
+use sideband_model::platform::{Platform, Sku};
+use sideband_redfish::Server;
+use sideband_service::Service;
+use sideband_store::Store;
+use tokio::net::TcpListener;
+
+/// 2026-01-01. A system clock before this has never been set.
+const EARLIEST_REAL_TIME: Duration = Duration::from_secs(1_767_225_600);
+/// How soon a step of the system clock, as by NTP, is followed.
+const CLOCK_CHECK: Duration = Duration::from_secs(10);
+
+/// How the daemon reaches its hardware.
+pub struct Drivers {
+    /// One for each of the SKU's buses, in order.
+    pub links: Vec<Arc<dyn Link>>,
+    pub fru: Arc<dyn FruReader>,
+    /// PEM texts that are trusted beside the board's own.
+    pub extra_roots: Vec<String>,
+    /// For the models and versions that the board has none for.
+    pub extra_references: Vec<Reference>,
+}
+
+pub struct Daemon {
+    pub inventory: Inventory,
+    pub service: Service,
+    devices: Devices,
+    server: Server,
+    listener: TcpListener,
+}
+
+/// The accelerators alone, with no northbound service.
+pub fn devices(
+    platform: &Platform,
+    sku: &Sku,
+    drivers: Drivers,
+    store: Store,
+    inventory: Inventory,
+) -> Result<Devices> {
+    let Drivers { links, fru, extra_roots, extra_references } = drivers;
+    let mut policy =
+        Policy::new(&platform.attestation, &extra_roots).context("cannot use the attestation policy")?;
+    policy.references.extend(extra_references);
+    let buses =
+        sku.buses.iter().zip(links).map(|(settings, link)| Bus::new(settings.clone(), link)).collect();
+    Ok(Devices::new(platform, sku, Parts { buses, fru, policy, store, inventory })?)
+}
+
+impl Daemon {
+    pub fn new(
+        platform: &Platform,
+        sku: &Sku,
+        drivers: Drivers,
+        store: Store,
+        listener: TcpListener,
+    ) -> Result<Self> {
+        let inventory = Inventory::new(&sku.slots, WallClock::unset());
+        read_system_clock(inventory.clock());
+        let service = Service::open(store.clone())?;
+        let devices = devices(platform, sku, drivers, store.clone(), inventory.clone())?;
+        let server =
+            Server::new(store, service.clone(), platform.clone(), inventory.clone(), listener.local_addr()?)?;
+        Ok(Self { inventory, service, devices, server, listener })
+    }
+
+    /// One future that owns all the daemon's tasks. Dropping it stops them, and cleans nothing up.
+    pub async fn run(self) -> Infallible {
+        let events = self.inventory.events().listen();
+        let follow_clock = async {
+            loop {
+                tokio::time::sleep(CLOCK_CHECK).await;
+                read_system_clock(self.inventory.clock());
+            }
+        };
+        tokio::select! {
+            never = journal::run(events) => never,
+            never = self.devices.run() => never,
+            never = self.server.serve(self.listener) => never,
+            never = follow_clock => never,
+        }
+    }
+}
+
+fn read_system_clock(clock: &WallClock) {
+    let now = SystemTime::now();
+    // Setting it when nothing has stepped would make one reading's time flicker in its last digit.
+    let drift = |known: SystemTime| now.duration_since(known).unwrap_or_else(|behind| behind.duration());
+    let is_off = clock.now().is_none_or(|known| drift(known) > Duration::from_millis(20));
+    if is_off && now >= SystemTime::UNIX_EPOCH + EARLIEST_REAL_TIME {
+        clock.set(now);
+    }
+}

@@ -1,0 +1,113 @@
+//! `sideband-bmc`, the daemon on real hardware.
+
+use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use clap::Parser;
+use sideband_attest::Roots;
+use sideband_bmc::process::{self, LinkChoice};
+use sideband_bmc::{Daemon, Drivers};
+use sideband_bus::link::{Kernel, LinkSpec};
+use sideband_host::eeprom::Eeproms;
+use sideband_host::i2c::LinuxI2c;
+use sideband_model::platform::{Bus, Medium, Platform};
+use sideband_service::{ADMIN, random_password};
+use sideband_store::Store;
+
+/// Finds, attests and monitors a board's accelerators, and serves them over Redfish.
+///
+/// At the first start, the account `admin` gets the password in SIDEBAND_ADMIN_PASSWORD, or else a random one
+/// that is printed once.
+#[derive(Parser)]
+#[command(name = "sideband-bmc", version)]
+struct Args {
+    /// The board's platform.json, from `sideband board gen`
+    #[arg(long, value_name = "FILE")]
+    platform: PathBuf,
+    /// Where to serve HTTPS
+    #[arg(long, value_name = "ADDR", default_value = "0.0.0.0:443")]
+    listen: SocketAddr,
+    /// The folder for accounts, certificates, evidence and power caps
+    #[arg(long, value_name = "DIR", default_value = "/var/lib/sideband")]
+    state: PathBuf,
+    /// Reach a bus through kernel:INTERFACE, serial:PATH or smbus:PATH, in place of what the board says
+    #[arg(long, value_name = "BUS=LINK")]
+    link: Vec<LinkChoice>,
+    /// Trust these root certificates, beside the board's own
+    #[arg(long, value_name = "PEM")]
+    trust: Vec<PathBuf>,
+    /// The SKU to be, in place of the board's default
+    #[arg(long, value_name = "ID")]
+    chassis_id: Option<String>,
+}
+
+fn main() -> ExitCode {
+    let args = Args::parse();
+    let (status, error) = match read_inputs(&args) {
+        Ok(Ok((platform, roots))) => match process::run_until_stopped(serve(args, platform, roots)) {
+            Ok(()) => return ExitCode::SUCCESS,
+            Err(cannot_run) => (2, cannot_run),
+        },
+        Ok(Err(wrong_input)) => (1, wrong_input),
+        Err(unreadable) => (2, unreadable),
+    };
+    eprintln!("error: {error:#}");
+    ExitCode::from(status)
+}
+
+/// The inner error is about what a file holds.
+fn read_inputs(args: &Args) -> Result<Result<(Platform, Vec<String>)>> {
+    let read = |path: &Path| {
+        std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
+    };
+    let platform = read(&args.platform)?;
+    let roots = args.trust.iter().map(|path| read(path)).collect::<Result<Vec<_>>>()?;
+    let check = || {
+        for (pem, path) in roots.iter().zip(&args.trust) {
+            Roots::default().add_pem(pem).with_context(|| path.display().to_string())?;
+        }
+        Platform::from_json(&platform).with_context(|| args.platform.display().to_string())
+    };
+    Ok(check().map(|platform| (platform, roots)))
+}
+
+async fn serve(args: Args, platform: Platform, extra_roots: Vec<String>) -> Result<Infallible> {
+    let sku = process::choose_sku(&platform, args.chassis_id.as_deref());
+    let kernel = Kernel::default();
+    let links = sku.buses.iter().zip(process::chosen_links(sku, &args.link)?).map(|(bus, chosen)| {
+        let spec = chosen.map_or_else(|| board_link(bus), Ok)?;
+        tracing::info!("{}: reached through {spec}", bus.name);
+        Ok(spec.link(bus, &kernel))
+    });
+    let links = links.collect::<Result<_>>()?;
+    let drivers =
+        Drivers { links, fru: Arc::new(Eeproms::linux()), extra_roots, extra_references: Vec::new() };
+    let listener = process::listen(args.listen).await?;
+    let address = listener.local_addr()?;
+    let daemon = Daemon::new(&platform, sku, drivers, Store::open(&args.state)?, listener)?;
+
+    let chosen = process::password_from_environment()?;
+    let password = chosen.clone().map_or_else(random_password, Ok)?;
+    if daemon.service.accounts().create_admin(&password).await? && chosen.is_none() {
+        println!("The password of {ADMIN} is {password}. It is not shown again.");
+    }
+    tracing::info!("serving https://{address}/redfish/v1");
+    Ok(daemon.run().await)
+}
+
+fn board_link(bus: &Bus) -> Result<LinkSpec> {
+    Ok(match &bus.medium {
+        Medium::Serial { device } => LinkSpec::Serial(device.clone()),
+        Medium::Kernel { interface } => LinkSpec::Kernel(interface.clone()),
+        Medium::I2c { bus: controller, muxes, .. } => {
+            let adapter = LinuxI2c::default()
+                .adapter(*controller, muxes)
+                .with_context(|| format!("bus {}", bus.name))?;
+            LinkSpec::Kernel(format!("mctpi2c{adapter}"))
+        }
+    })
+}

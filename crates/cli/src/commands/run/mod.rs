@@ -1,0 +1,129 @@
+//! `sideband run`: the daemon on simulated hardware, in one process.
+
+mod summary;
+
+use std::cell::RefCell;
+use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use sideband_bmc::{Daemon, Drivers, process};
+use sideband_model::platform::Sku;
+use sideband_service::random_password;
+use sideband_sim::Hardware;
+use sideband_store::{Access, Store};
+use tokio::net::TcpListener;
+
+use super::simulation::{self, Simulation, Started};
+use crate::output::{self, Outcome};
+use summary::Login;
+
+/// In the state folder. Only `run` keeps a password in the clear, so that it can print lines that work.
+const PASSWORD_FILE: &str = "admin-password";
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    simulation: simulation::Args,
+    /// Where to serve HTTPS
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8443")]
+    listen: SocketAddr,
+}
+
+pub(crate) fn run(args: Args) -> Result<Outcome> {
+    let Some(simulation) = Simulation::load(&args.simulation)? else { return Ok(Outcome::FailedCheck) };
+    process::run_until_stopped(simulate(&args, &simulation))?;
+    output::print("\nStopped.\n")?;
+    Ok(Outcome::Good)
+}
+
+async fn simulate(args: &Args, simulation: &Simulation) -> Result<Infallible> {
+    let platform = &simulation.platform;
+    let sku = process::choose_sku(platform, args.simulation.chassis_id.as_deref());
+    let listener = process::listen(args.listen).await?;
+    let Started { hardware, socket, root_pem } = simulation.start(sku, &[])?;
+    let slots = sku.slots.len();
+    output::print(&format!(
+        "Board {} is checked. Starting its {slots} slots on simulated hardware.\n",
+        platform.board
+    ))?;
+
+    let store = RefCell::new(Store::open(&simulation.state)?);
+    let bmc = Bmc { simulation, sku, hardware: &hardware, root_pem, store: &store };
+    tokio::select! {
+        failed = bmc.follow_power(listener) => failed,
+        never = socket.serve(&hardware, || store.borrow().cut_off()) => Ok(never),
+        never = hardware.play() => Ok(never),
+    }
+}
+
+/// The simulated board's controller, which runs while the board has AC power.
+struct Bmc<'a> {
+    simulation: &'a Simulation,
+    sku: &'a Sku,
+    hardware: &'a Arc<Hardware>,
+    root_pem: String,
+    store: &'a RefCell<Store>,
+}
+
+impl Bmc<'_> {
+    async fn follow_power(&self, mut listener: TcpListener) -> Result<Infallible> {
+        let (address, mut power) = (listener.local_addr()?, self.hardware.ac_power());
+        loop {
+            tokio::select! {
+                biased;
+                // Any change means that it has been off, however briefly.
+                changed = power.changed() => changed?,
+                failed = self.boot(listener) => return failed,
+            }
+            tracing::info!("AC power is off");
+            power.wait_for(|on| *on).await?;
+            tracing::info!("AC power is on");
+            self.store.replace(Store::open(&self.simulation.state)?);
+            listener = process::listen(address).await?;
+        }
+    }
+
+    async fn boot(&self, listener: TcpListener) -> Result<Infallible> {
+        let (store, address) = (self.store.borrow().clone(), listener.local_addr()?);
+        let (links, far_ends) = self.hardware.links();
+        let drivers = Drivers {
+            links,
+            fru: self.hardware.fru_reader(),
+            extra_roots: vec![self.root_pem.clone()],
+            extra_references: vec![sideband_sim::reference_values()?],
+        };
+        let daemon = Daemon::new(&self.simulation.platform, self.sku, drivers, store.clone(), listener)?;
+        let (password, is_secret) = admin_password(&store)?;
+        let set = daemon.service.accounts().reset_admin(&password).await;
+        set.with_context(|| {
+            format!("cannot use the password in {} or {PASSWORD_FILE}", process::PASSWORD_VARIABLE)
+        })?;
+        store.write(PASSWORD_FILE, password.as_bytes(), Access::Secret)?;
+
+        let login =
+            Login { address, state: &self.simulation.state, password: (!is_secret).then_some(password) };
+        let inventory = daemon.inventory.clone();
+        let summarise = async {
+            summary::print_when_settled(&inventory, &login).await?;
+            std::future::pending().await
+        };
+        tokio::select! {
+            never = daemon.run() => Ok(never),
+            never = far_ends => Ok(never),
+            failed = summarise => failed,
+        }
+    }
+}
+
+/// Also says whether the user chose it, in which case it is not printed.
+fn admin_password(store: &Store) -> Result<(String, bool)> {
+    if let Some(chosen) = process::password_from_environment()? {
+        return Ok((chosen, true));
+    }
+    Ok(match store.read(PASSWORD_FILE)? {
+        Some(kept) => (String::from_utf8_lossy(&kept).trim_end_matches(['\r', '\n']).to_owned(), false),
+        None => (random_password()?, false),
+    })
+}

@@ -1,0 +1,95 @@
+//! What `run`, `sim` and `inject` share: choosing a board, a scenario and a state folder.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use sideband_model::platform::{Platform, Sku};
+use sideband_sim::inject::InjectSocket;
+use sideband_sim::pki::Pki;
+use sideband_sim::{Hardware, SCENARIOS, Scenario, SimError};
+use sideband_store::Store;
+
+use super::board;
+
+/// Holds one state folder for each board, unless `--state` is given.
+pub(super) const STATE_ROOT: &str = ".sideband";
+pub(super) const DEFAULT_BOARD: &str = "ubb8";
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub(super) struct Args {
+    /// An example board's name, or a board's folder
+    #[arg(default_value = DEFAULT_BOARD)]
+    board: String,
+    /// The SKU to be, in place of the board's default
+    #[arg(long, value_name = "ID")]
+    pub(super) chassis_id: Option<String>,
+    /// A built-in scenario, such as `reference` or `overheating`, or a scenario file
+    #[arg(long, value_name = "NAME|FILE", default_value = "default")]
+    scenario: String,
+    /// The folder for keys, accounts and settings [default: .sideband/BOARD]
+    #[arg(long, value_name = "DIR")]
+    state: Option<PathBuf>,
+    /// A Linux source tree, for a board that uses the kernel's own device tree
+    #[arg(long, value_name = "DIR")]
+    kernel: Option<PathBuf>,
+}
+
+/// The checked inputs of a simulation.
+pub(super) struct Simulation {
+    pub(super) platform: Platform,
+    pub(super) state: PathBuf,
+    scenario: Scenario,
+}
+
+pub(super) struct Started {
+    pub(super) hardware: Arc<Hardware>,
+    pub(super) socket: InjectSocket,
+    pub(super) root_pem: String,
+}
+
+impl Simulation {
+    /// `None` if the board or the scenario is wrong, which has then been said.
+    pub(super) fn load(args: &Args) -> Result<Option<Self>> {
+        let Some(board) = board::load(&args.board, args.kernel.as_deref())? else { return Ok(None) };
+        let platform = board.platform().clone();
+        let sku = args
+            .chassis_id
+            .as_deref()
+            .and_then(|id| platform.sku(id.trim()))
+            .unwrap_or(&platform.default_sku);
+        let scenario = read_scenario(&args.scenario)?.and_then(|scenario| {
+            Hardware::check(sku, &scenario).map_err(|error| error.to_string())?;
+            Ok(scenario)
+        });
+        let state = std::path::absolute(
+            args.state.clone().unwrap_or_else(|| Path::new(STATE_ROOT).join(&platform.board)),
+        )?;
+        let report = |error: &String| eprintln!("error: scenario {}: {error}", args.scenario);
+        Ok(scenario.inspect_err(report).ok().map(|scenario| Self { platform, state, scenario }))
+    }
+
+    /// Takes the state folder, and makes the simulator's keys in it if they are not there.
+    pub(super) fn start(&self, sku: &Sku, on_serial: &[String]) -> Result<Started, SimError> {
+        Store::open(&self.state).map_err(sideband_sim::pki::PkiError::from)?;
+        let socket = InjectSocket::open(&self.state)?;
+        let pki = Pki::open(self.state.join("sim"))?;
+        let root_pem = pki.root_pem().to_owned();
+        Ok(Started { hardware: Hardware::new(sku, &self.scenario, pki, on_serial)?, socket, root_pem })
+    }
+}
+
+/// The inner error is about what the file holds.
+fn read_scenario(name: &str) -> Result<Result<Scenario, String>> {
+    if let Some(scenario) = Scenario::built_in(name) {
+        return Ok(Ok(scenario));
+    }
+    if !Path::new(name).exists() {
+        let names: Vec<_> = SCENARIOS.iter().map(|(name, _)| *name).collect();
+        bail!("there is no scenario or file {name:?}. The built-in scenarios are: {}", names.join(", "));
+    }
+    let bytes = std::fs::read(name).with_context(|| format!("cannot read {name}"))?;
+    let text = String::from_utf8(bytes).map_err(|error| format!("{error}: save it as UTF-8"));
+    Ok(text.and_then(|text| Scenario::parse(&text)))
+}
