@@ -91,6 +91,7 @@ impl Rig {
             default_sku: Sku { slots, ..Default::default() },
             other_skus: Vec::new(),
             hardware: Default::default(),
+            quirks: Vec::new(),
         };
         let state = tempfile::tempdir().unwrap();
         let store = Store::open(&state).unwrap();
