@@ -16,7 +16,7 @@ use daemon::{Daemon, PASSWORD, URL, USER};
 
 const GPUS: usize = 8;
 /// The validator exits with 0 when it has checked nothing.
-const MIN_PASSES: u64 = 5000;
+const MIN_PASSES: u64 = 7500;
 const INTEGRITY: &str = "/redfish/v1/ComponentIntegrity?$expand=.";
 const VERIFICATION: &str = "/SPDM/IdentityAuthentication/ResponderAuthentication/VerificationStatus";
 
