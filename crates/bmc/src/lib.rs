@@ -74,8 +74,14 @@ impl Daemon {
         read_system_clock(inventory.clock());
         let service = Service::open(store.clone())?;
         let devices = devices(platform, sku, drivers, store.clone(), inventory.clone())?;
-        let server =
-            Server::new(store, service.clone(), platform.clone(), inventory.clone(), listener.local_addr()?)?;
+        let parts = sideband_redfish::Parts {
+            store,
+            service: service.clone(),
+            platform: platform.clone().into(),
+            inventory: inventory.clone(),
+            commands: devices.handle().commands.clone(),
+        };
+        let server = Server::new(parts, listener.local_addr()?)?;
         Ok(Self { inventory, service, devices, server, listener })
     }
 

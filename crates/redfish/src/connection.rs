@@ -60,7 +60,7 @@ impl Client {
 }
 
 pub(crate) async fn serve(handshake: Accept<TcpStream>, site: Arc<Site>, client: Arc<Client>) {
-    let (site, client) = (&*site, &*client);
+    let (site, client) = (&site, &*client);
     let answer = service_fn(|request| async move {
         client.note_request();
         Ok::<_, Infallible>(request::answer(site, client, request).await)

@@ -3,24 +3,22 @@
 use hyper::StatusCode;
 use hyper::header::{self, HeaderName};
 use serde_json::{Value, json};
-use sideband_service::{LOGIN_WAIT, MAX_SESSIONS, ServiceError};
+use sideband_service::{LOGIN_WAIT, MAX_SESSIONS, Notice, ServiceError};
 
 use crate::messages::{self, Message};
 use crate::schema;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Failure {
     pub(crate) status: StatusCode,
     pub(crate) header: Option<(HeaderName, String)>,
-    message: &'static Message,
-    arguments: Vec<String>,
-    detail: String,
+    pub(crate) notices: Vec<Notice>,
 }
 
 impl Message {
     /// The text with its arguments, then `detail`. An argument is never searched for placeholders.
     pub(crate) fn fill(&self, arguments: &[impl AsRef<str>], detail: &str) -> String {
-        let mut parts = self.text.split('%');
+        let mut parts = self.text.split(['%', '#']);
         let mut text = parts.next().unwrap_or_default().to_owned();
         for mut part in parts.map(str::chars) {
             let index = part.next().and_then(|digit| digit.to_digit(10)?.checked_sub(1));
@@ -29,16 +27,57 @@ impl Message {
         }
         if detail.is_empty() { text } else { format!("{text} {detail}") }
     }
+
+    pub(crate) fn with(&self, arguments: &[&str]) -> Notice {
+        self.explained(arguments, "")
+    }
+
+    /// `detail` is a sentence that says more than the registry's arguments can.
+    pub(crate) fn explained(&self, arguments: &[&str], detail: &str) -> Notice {
+        debug_assert_eq!(arguments.len(), self.parameter_types().len(), "{}", self.id);
+        Notice {
+            id: self.id.into(),
+            severity: self.severity.into(),
+            text: self.fill(arguments, detail),
+            arguments: arguments.iter().map(|argument| (*argument).to_owned()).collect(),
+        }
+    }
+}
+
+pub(crate) fn message_object(notice: &Notice) -> Value {
+    json!({
+        "@odata.type": schema::MESSAGE.odata_type(),
+        "MessageId": notice.id,
+        "Message": notice.text,
+        "MessageArgs": notice.arguments,
+        "MessageSeverity": notice.severity,
+        // Deprecated, and still all that many clients read.
+        "Severity": notice.severity,
+    })
+}
+
+/// Redfish's error format, in which it also says `Success`.
+pub(crate) fn error_object(notices: &[Notice]) -> Value {
+    let general = messages::GENERAL_ERROR.with(&[]);
+    let summary = if let [only] = notices { only } else { &general };
+    json!({"error": {
+        "code": summary.id,
+        "message": summary.text,
+        "@Message.ExtendedInfo": Value::from_iter(notices.iter().map(message_object)),
+    }})
 }
 
 impl Failure {
     pub(crate) fn new(status: StatusCode, message: &'static Message, arguments: &[&str]) -> Self {
-        let arguments = arguments.iter().map(|argument| (*argument).to_owned()).collect();
-        Self { status, header: None, message, arguments, detail: String::new() }
+        Self { status, header: None, notices: vec![message.with(arguments)] }
     }
 
     pub(crate) fn bad_request(message: &'static Message, arguments: &[&str]) -> Self {
         Self::new(StatusCode::BAD_REQUEST, message, arguments)
+    }
+
+    pub(crate) fn of_several(notices: Vec<Notice>) -> Self {
+        Self { status: StatusCode::BAD_REQUEST, header: None, notices }
     }
 
     pub(crate) fn unauthorized() -> Self {
@@ -46,28 +85,30 @@ impl Failure {
             .with_header(header::WWW_AUTHENTICATE, r#"Basic realm="Redfish", charset="UTF-8""#)
     }
 
+    pub(crate) fn forbidden() -> Self {
+        Self::new(StatusCode::FORBIDDEN, &messages::INSUFFICIENT_PRIVILEGE, &[])
+    }
+
+    pub(crate) fn not_found(uri: &str) -> Self {
+        Self::new(StatusCode::NOT_FOUND, &messages::RESOURCE_MISSING, &[uri])
+    }
+
+    pub(crate) fn busy(retry_after_seconds: u64) -> Self {
+        let seconds = retry_after_seconds.to_string();
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, &messages::TEMPORARILY_UNAVAILABLE, &[&seconds])
+            .with_header(header::RETRY_AFTER, &seconds)
+    }
+
     /// Adds a sentence that says more than the registry's arguments can.
-    pub(crate) fn with_detail(self, detail: impl Into<String>) -> Self {
-        Self { detail: detail.into(), ..self }
+    pub(crate) fn with_detail(mut self, detail: impl Into<String>) -> Self {
+        if let Some(notice) = self.notices.last_mut() {
+            notice.text = format!("{} {}", notice.text, detail.into());
+        }
+        self
     }
 
     pub(crate) fn with_header(self, name: HeaderName, value: &str) -> Self {
         Self { header: Some((name, value.to_owned())), ..self }
-    }
-
-    pub(crate) fn body(&self) -> Value {
-        let text = self.message.fill(&self.arguments, &self.detail);
-        json!({"error": {
-            "code": self.message.id,
-            "message": text,
-            "@Message.ExtendedInfo": [{
-                "@odata.type": schema::MESSAGE.odata_type(),
-                "MessageId": self.message.id,
-                "Message": text,
-                "MessageArgs": self.arguments,
-                "MessageSeverity": self.message.severity,
-            }],
-        }})
     }
 }
 
@@ -75,11 +116,7 @@ impl From<ServiceError> for Failure {
     fn from(error: ServiceError) -> Self {
         match error {
             ServiceError::Denied => Self::unauthorized(),
-            ServiceError::Busy => {
-                let seconds = LOGIN_WAIT.as_secs().to_string();
-                Self::new(StatusCode::SERVICE_UNAVAILABLE, &messages::TEMPORARILY_UNAVAILABLE, &[&seconds])
-                    .with_header(header::RETRY_AFTER, &seconds)
-            }
+            ServiceError::Busy => Self::busy(LOGIN_WAIT.as_secs()),
             ServiceError::SessionLimit => {
                 Self::new(StatusCode::SERVICE_UNAVAILABLE, &messages::SESSION_LIMIT, &[]).with_detail(
                     format!("The limit is {MAX_SESSIONS}. Basic authentication can still delete one."),

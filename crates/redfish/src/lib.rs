@@ -1,8 +1,10 @@
 //! The Redfish service (DSP0266). Every answer comes from the inventory, so none waits on a device.
 //!
-//! `server` accepts connections and `request` authenticates and dispatches. `resources` finds what a URI
-//! names and describes it, and `render` writes that out, following links for `$expand`.
+//! `server` accepts connections and `request` authenticates and dispatches. `router` finds what a URI
+//! names, a module of `resources` describes or changes it, and `render` writes that out, following links for `$expand`.
 
+mod body;
+mod call;
 mod connection;
 mod failure;
 mod messages;
@@ -10,12 +12,14 @@ mod query;
 mod render;
 mod request;
 mod resources;
+mod router;
 mod schema;
 mod server;
 mod tls;
 
 use std::path::PathBuf;
 
+pub use resources::Parts;
 pub use server::Server;
 pub use tls::CERTIFICATE_FILE;
 

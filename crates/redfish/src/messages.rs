@@ -6,8 +6,18 @@
 pub(crate) struct Message {
     pub(crate) id: &'static str,
     pub(crate) severity: &'static str,
-    /// `%1` is the first argument. All arguments are strings.
+    /// `%1` is the first argument, or `#1` if the registry calls it a number.
     pub(crate) text: &'static str,
+}
+
+impl Message {
+    pub(crate) fn parameter_types(&self) -> Vec<&'static str> {
+        let kind = |number| {
+            let mut kinds = [('%', "string"), ('#', "number")].into_iter();
+            kinds.find(|(mark, _)| self.text.contains(&format!("{mark}{number}"))).map(|(_, kind)| kind)
+        };
+        (1..).map_while(kind).collect()
+    }
 }
 
 macro_rules! messages {
@@ -20,6 +30,28 @@ macro_rules! messages {
 }
 
 messages! {
+    // The protocol and the services.
+    SUCCESS "Base.1.22.Success" "OK" "It was done."
+    GENERAL_ERROR "Base.1.22.GeneralError" "Critical" "Several things are wrong. ExtendedInfo lists them."
+    INSUFFICIENT_PRIVILEGE "Base.1.22.InsufficientPrivilege" "Critical" "This account's role does not allow that."
+    NO_OPERATION "Base.1.22.NoOperation" "Warning" "The body asks for no change."
+    OPERATION_FAILED "Base.1.22.OperationFailed" "Warning" "It could not be done."
+    PARAMETER_FORMAT "Base.1.22.ActionParameterValueFormatError" "Warning" "'%1' is not a form that %2 of %3 takes."
+    PARAMETER_MISSING "Base.1.22.ActionParameterMissing" "Critical" "%1 needs the parameter %2."
+    PARAMETER_NOT_IN_LIST "Base.1.22.ActionParameterValueNotInList" "Warning" "'%1' is not among the values that %2 of %3 takes."
+    PARAMETER_OUT_OF_RANGE "Base.1.22.ActionParameterValueOutOfRange" "Warning" "'%1' is outside the range of %2 of %3."
+    PARAMETER_TYPE "Base.1.22.ActionParameterValueTypeError" "Warning" "'%1' is not of the type that %2 of %3 takes."
+    PARAMETER_UNKNOWN "Base.1.22.ActionParameterUnknown" "Warning" "%1 takes no parameter %2."
+    PARAMETER_VALUE_ERROR "Base.1.22.ActionParameterValueError" "Warning" "The parameter %1 of %2 cannot have that value."
+    PROPERTY_FORMAT "Base.1.22.PropertyValueFormatError" "Warning" "'%1' is not a form that %2 takes."
+    PROPERTY_NOT_IN_LIST "Base.1.22.PropertyValueNotInList" "Warning" "'%1' is not among the values that %2 takes."
+    PROPERTY_NOT_WRITABLE "Base.1.22.PropertyNotWritable" "Warning" "The property %1 cannot be changed."
+    PROPERTY_OUT_OF_RANGE "Base.1.22.PropertyValueOutOfRange" "Warning" "'%1' is outside the range of %2."
+    PROPERTY_TYPE "Base.1.22.PropertyValueTypeError" "Warning" "'%1' is not of the type that %2 takes."
+    PROPERTY_UNKNOWN "Base.1.22.PropertyUnknown" "Warning" "This resource takes no property %1."
+    TASK_ABORTED "TaskEvent.1.0.TaskAborted" "Critical" "Task %1 has failed."
+    TASK_COMPLETED "TaskEvent.1.0.TaskCompletedOK" "OK" "Task %1 is done."
+    TASK_STARTED "TaskEvent.1.0.TaskStarted" "OK" "Task %1 has started."
     HEADER_INVALID "Base.1.22.HeaderInvalid" "Critical" "This service cannot accept the header '%1'."
     INSUFFICIENT_STORAGE "Base.1.22.InsufficientStorage" "Critical" "The answer would be too large."
     INTERNAL_ERROR "Base.1.22.InternalError" "Critical" "The service could not do this. Its log says why."
@@ -39,6 +71,8 @@ messages! {
     SESSION_LIMIT "Base.1.22.SessionLimitExceeded" "Critical" "No more sessions can be opened."
     TEMPORARILY_UNAVAILABLE "Base.1.22.ServiceTemporarilyUnavailable" "Critical" "The service is busy. Try again in %1 seconds."
     UNRECOGNIZED_BODY "Base.1.22.UnrecognizedRequestBody" "Warning" "The body could not be read."
+
+    // The hardware.
     FRU_INACCESSIBLE "Platform.1.3.DeviceAssemblyDataInaccessible" "Warning" "The FRU of %1 does not answer, so its last good copy is shown."
     HEALTH_CRITICAL "ResourceEvent.1.4.ResourceStatusChangedCritical" "Critical" "The health of %1 is %2."
     HEALTH_WARNING "ResourceEvent.1.4.ResourceStatusChangedWarning" "Warning" "The health of %1 is %2."

@@ -6,14 +6,14 @@ use serde_json::Value;
 use crate::failure::Failure;
 use crate::messages;
 use crate::query::Expand;
-use crate::resources::{Content, Resource, View};
+use crate::resources::{Content, View};
 
 /// Three levels of `$expand=*` multiply. 5,000 sensors fit.
 const MAX_RESPONSE_BYTES: usize = 4 << 20;
 
-pub(crate) fn render(view: &View, resource: &Resource, expand: Expand) -> Result<Vec<u8>, Failure> {
+pub(crate) fn render(view: &View, content: &Content, expand: Expand) -> Result<Vec<u8>, Failure> {
     let mut writer = Writer { view, expand, out: Vec::with_capacity(1024) };
-    writer.resource(resource, expand.levels)?;
+    writer.resource(content, expand.levels)?;
     Ok(writer.out)
 }
 
@@ -30,11 +30,12 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    fn resource(&mut self, resource: &Resource, levels: u8) -> Result<(), Failure> {
-        match self.view.content(resource) {
-            Content::Tree(tree) => self.value(&tree, levels, false)?,
-            Content::Text(text) => self.out.extend(text.as_bytes()),
-            Content::Sensor(sensors, index) => sensors.write_one(index, self.view, &mut self.out),
+    fn resource(&mut self, content: &Content, levels: u8) -> Result<(), Failure> {
+        match content {
+            Content::Tree(tree) => self.value(tree, levels, false)?,
+            Content::Xml(text) => self.out.extend(text.as_bytes()),
+            Content::Outcome(_) => self.out.extend(b"null"),
+            Content::Sensor(sensors, index) => sensors.write_one(*index, self.view, &mut self.out),
             Content::Sensors(sensors) if levels > 0 && self.expand.subordinates => {
                 sensors.write_expanded(self.view, &mut self.out);
             }
@@ -52,8 +53,12 @@ impl Writer<'_> {
             Value::Object(fields) if levels > 0 => {
                 let wanted = if in_links { self.expand.links } else { self.expand.subordinates };
                 let reference = fields.get("@odata.id").filter(|_| wanted && fields.len() == 1);
-                if let Some(target) = reference.and_then(|uri| self.view.find(uri.as_str()?)) {
-                    return self.resource(&target, levels - 1);
+                let target = reference.and_then(|uri| self.view.find(uri.as_str()?));
+                // What the caller may not read stays a link.
+                if let Some(target) =
+                    target.filter(|it| it.route.read.is_some_and(|access| it.admits(self.view, access)))
+                {
+                    return self.resource(&target.content, levels - 1);
                 }
                 self.out.push(b'{');
                 for (index, (key, field)) in fields.iter().enumerate() {

@@ -1,20 +1,26 @@
 //! One request: who asks, for what, and the answer.
 
+use std::sync::Arc;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
-use hyper::body::{Body, Bytes, Incoming};
+use hyper::body::{Body as _, Bytes, Incoming};
 use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
 use hyper::{Method, Request, StatusCode};
 use percent_encoding::percent_decode_str;
-use serde_json::{Map, Value};
-use sideband_service::Caller;
+use serde_json::{Map, Value, json};
+use sideband_service::{Caller, lock};
 
+use crate::body::{Body, Purpose};
+use crate::call::{Call, Reply};
 use crate::connection::Client;
-use crate::failure::Failure;
+use crate::failure::{Failure, error_object, message_object};
 use crate::messages;
 use crate::query::{Expand, Query};
 use crate::render::render;
-use crate::resources::{Resource, Site, sessions};
+use crate::resources::{Content, Site, View, sessions, tasks};
+use crate::router::{Access, trimmed};
+use crate::schema::merge;
 
 const MAX_BODY_BYTES: usize = 16 * 1024;
 const JSON: &str = "application/json; charset=utf-8";
@@ -24,23 +30,25 @@ const ODATA_VERSION: HeaderName = HeaderName::from_static("odata-version");
 
 type Response = hyper::Response<Full<Bytes>>;
 
-pub(crate) async fn answer(site: &Site, client: &Client, request: Request<Incoming>) -> Response {
+pub(crate) async fn answer(site: &Arc<Site>, client: &Client, request: Request<Incoming>) -> Response {
     dispatch(site, client, request).await.unwrap_or_else(|failure| {
-        let body = failure.body().to_string().into_bytes();
-        with_headers(respond(failure.status, JSON, body), failure.header)
+        with_headers(respond_json(failure.status, &error_object(&failure.notices)), failure.header)
     })
 }
 
-async fn dispatch(site: &Site, client: &Client, request: Request<Incoming>) -> Result<Response, Failure> {
+async fn dispatch(
+    site: &Arc<Site>,
+    client: &Client,
+    request: Request<Incoming>,
+) -> Result<Response, Failure> {
     let (head, body) = request.into_parts();
     let path = percent_decode_str(head.uri.path()).decode_utf8_lossy();
     let query = Query::parse(head.uri.query().unwrap_or_default());
-    let reads = matches!(head.method, Method::GET | Method::HEAD);
     let is_login = head.method == Method::POST && sessions::is_login_uri(&path);
     // `$expand` would lead from an open resource to closed ones.
-    let is_open = reads && Resource::open_at(&path).is_some() && !query.as_ref().is_ok_and(|q| !q.is_empty());
-    if !is_login && !is_open {
-        authenticate(site, &head.headers).await?;
+    let is_open = site.router.is_open(&head.method, &path) && !query.as_ref().is_ok_and(|q| !q.is_empty());
+    let caller = if is_login || is_open { None } else { Some(authenticate(site, &head.headers).await?) };
+    if caller.is_some() {
         client.mark_known();
     }
 
@@ -56,26 +64,76 @@ async fn dispatch(site: &Site, client: &Client, request: Request<Incoming>) -> R
         return log_in(site, client, read_object(body).await?).await;
     }
 
-    let view = site.view();
-    let missing = || Failure::new(StatusCode::NOT_FOUND, &messages::RESOURCE_MISSING, &[&path]);
-    let resource = view.find(&path).ok_or_else(missing)?;
-    match &resource {
-        Resource::Metadata | Resource::OData | Resource::Versions if !query.is_empty() => {
-            Err(Failure::bad_request(&messages::QUERY_NOT_ON_RESOURCE, &[]))
-        }
-        _ if reads => {
-            let kind = if matches!(resource, Resource::Metadata) { XML } else { JSON };
-            let mut response = respond(StatusCode::OK, kind, render(&view, &resource, query.expand)?);
-            response.headers_mut().insert(header::ALLOW, HeaderValue::from_static(resource.methods()));
-            Ok(response)
-        }
-        Resource::Session(session) if head.method == Method::DELETE => {
-            site.service.sessions().close(&session.id);
-            Ok(respond(StatusCode::NO_CONTENT, JSON, Vec::new()))
-        }
-        _ => Err(Failure::new(StatusCode::METHOD_NOT_ALLOWED, &messages::OPERATION_NOT_ALLOWED, &[])
-            .with_header(header::ALLOW, resource.methods())),
+    let view = site.view(caller.as_ref());
+    let found = view.find(&path).ok_or_else(|| Failure::not_found(&path))?;
+    let methods = found.route.methods() + if sessions::is_login_uri(&path) { ", POST" } else { "" };
+    let Some(access) = found.route.access(&head.method) else {
+        return Err(Failure::new(StatusCode::METHOD_NOT_ALLOWED, &messages::OPERATION_NOT_ALLOWED, &[])
+            .with_header(header::ALLOW, &methods));
+    };
+    if !found.admits(&view, access) {
+        return Err(Failure::forbidden());
     }
+    let (Some(operation), Some(caller), Access::Needs(privilege) | Access::OwnerOr(privilege)) =
+        (found.route.operation(&head.method), caller.clone(), access)
+    else {
+        let kind = match found.content {
+            Content::Outcome(outcome) => return reply(&view, outcome?),
+            Content::Tree(ref tree) if tree.get("@odata.id").is_some() => JSON,
+            Content::Xml(_) | Content::Tree(_) if !query.is_empty() => {
+                return Err(Failure::bad_request(&messages::QUERY_NOT_ON_RESOURCE, &[]));
+            }
+            Content::Xml(_) => XML,
+            _ => JSON,
+        };
+        let response = respond(StatusCode::OK, kind, render(&view, &found.content, query.expand)?);
+        return Ok(with_headers(response, [(header::ALLOW, methods)]));
+    };
+
+    let ignored = Arc::default();
+    let purpose = match (found.route.action, found.content) {
+        (Some(action), _) => Purpose::Action(action),
+        (None, Content::Tree(resource)) if head.method == Method::PATCH => {
+            Purpose::Patch { resource, ignored: Arc::clone(&ignored) }
+        }
+        _ => Purpose::Create,
+    };
+    let body = Body::new(read_object(body).await?, purpose);
+    let (method, uri) = (head.method.clone(), trimmed(&path).to_owned());
+    let audited = format!("{} from {}: {method} {uri}", caller.user, client.address);
+    let call = Call { site: site.clone(), caller, client: client.address, method, uri, privilege, body };
+    let work = (operation.handler)(call, &found.ids);
+    let outcome = site.spawn(async move { work.await.inspect(|_| tracing::info!("{audited}")) }).await?;
+    let view = site.view(view.caller);
+    match (outcome, view.find(&path).map(|found| found.content)) {
+        (Reply::Done, Some(Content::Tree(mut resource))) if head.method == Method::PATCH => {
+            let ignored = Vec::from_iter(lock(&ignored).iter().map(message_object));
+            if !ignored.is_empty() {
+                resource = merge(resource, json!({"@Message.ExtendedInfo": ignored}));
+            }
+            Ok(respond_json(StatusCode::OK, &resource))
+        }
+        (outcome, _) => reply(&view, outcome),
+    }
+}
+
+fn reply(view: &View, reply: Reply) -> Result<Response, Failure> {
+    let (status, uri, location) = match reply {
+        Reply::Done => {
+            return Ok(respond_json(StatusCode::OK, &error_object(&[messages::SUCCESS.with(&[])])));
+        }
+        Reply::Json(results) => return Ok(respond_json(StatusCode::OK, &results)),
+        Reply::Created(uri) => (StatusCode::CREATED, uri.clone(), uri),
+        Reply::Task(id) => (StatusCode::ACCEPTED, tasks::uri(id), tasks::monitor_uri(id)),
+    };
+    let found = view.find(&uri).ok_or_else(|| Failure::not_found(&uri))?;
+    let body = render(view, &found.content, Expand::default())?;
+    let retry = (status == StatusCode::ACCEPTED).then(|| (header::RETRY_AFTER, "1".into()));
+    Ok(with_headers(respond(status, JSON, body), [(header::LOCATION, location)].into_iter().chain(retry)))
+}
+
+fn respond_json(status: StatusCode, body: &Value) -> Response {
+    respond(status, JSON, body.to_string().into_bytes())
 }
 
 async fn authenticate(site: &Site, headers: &HeaderMap) -> Result<Caller, Failure> {
@@ -112,9 +170,8 @@ async fn log_in(site: &Site, client: &Client, body: Map<String, Value>) -> Resul
     let caller = site.service.accounts().authenticate(text("UserName")?, text("Password")?).await?;
     client.mark_known();
     let (session, token) = site.service.sessions().open(caller, client.address)?;
-    let headers = [(header::LOCATION, sessions::uri(&session)), (X_AUTH_TOKEN, token)];
-    let body = render(&site.view(), &Resource::Session(session), Expand::default())?;
-    Ok(with_headers(respond(StatusCode::CREATED, JSON, body), headers))
+    let created = reply(&site.view(Some(&session.caller)), Reply::Created(sessions::uri(&session)))?;
+    Ok(with_headers(created, [(X_AUTH_TOKEN, token)]))
 }
 
 async fn read_object(body: Incoming) -> Result<Map<String, Value>, Failure> {
@@ -130,6 +187,9 @@ async fn read_object(body: Incoming) -> Result<Map<String, Value>, Failure> {
         Err(error) if error.is::<LengthLimitError>() => return Err(too_large()),
         Err(_) => return Err(Failure::bad_request(&messages::UNRECOGNIZED_BODY, &[])),
     };
+    if bytes.is_empty() {
+        return Ok(Map::new());
+    }
     // The parser's own message may quote the body, which holds a password.
     serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)).map_err(|error| {
         Failure::bad_request(&messages::MALFORMED_JSON, &[]).with_detail(format!(

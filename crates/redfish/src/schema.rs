@@ -2,6 +2,8 @@
 
 use serde_json::{Value, json};
 
+use crate::router::OemSchema;
+
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Schema {
     name: &'static str,
@@ -17,16 +19,21 @@ macro_rules! schemas {
 }
 
 schemas! {
+    // The hardware.
     CHASSIS "Chassis" "v1_28_0" true
     COMPONENT_INTEGRITY "ComponentIntegrity" "v1_4_0" true
     COMPUTER_SYSTEM "ComputerSystem" "v1_28_0" true
     MANAGER "Manager" "v1_25_0" true
-    MESSAGE "Message" "v1_3_0" false
     PROCESSOR "Processor" "v1_23_0" true
     SENSOR "Sensor" "v1_13_0" true
+
+    // The services.
+    MESSAGE "Message" "v1_3_0" false
     SERVICE_ROOT "ServiceRoot" "v1_21_0" false
     SESSION "Session" "v1_8_0" true
     SESSION_SERVICE "SessionService" "v1_2_0" false
+    TASK "Task" "v1_7_4" true
+    TASK_SERVICE "TaskService" "v1_2_1" false
 }
 
 /// The last version of `ServiceRoot` that defines the service's container.
@@ -68,6 +75,13 @@ pub(crate) fn links(uris: impl IntoIterator<Item = String>) -> Vec<Value> {
     uris.into_iter().map(link).collect()
 }
 
+/// An entry for a resource's `Actions`. For `Actions/Oem`, give a `name` that starts with `Oem/`.
+#[allow(dead_code, reason = "for resources with actions")]
+pub(crate) fn action(resource: &str, name: &str, annotations: Value) -> Value {
+    let entry = merge(json!({"target": format!("{resource}/Actions/{name}")}), annotations);
+    json!({format!("#{}", name.trim_start_matches("Oem/")): entry})
+}
+
 /// Adds the properties of one object to another.
 pub(crate) fn merge(mut object: Value, more: Value) -> Value {
     if let (Some(object), Value::Object(more)) = (object.as_object_mut(), more) {
@@ -84,7 +98,7 @@ pub(crate) fn without_nulls(mut object: Value) -> Value {
     object
 }
 
-pub(crate) fn metadata() -> String {
+pub(crate) fn metadata(oem: &[OemSchema]) -> String {
     let reference = |file: &str, includes: &str| {
         format!(
             "  <edmx:Reference Uri=\"http://redfish.dmtf.org/schemas/v1/{file}_v1.xml\">\n{includes}  </edmx:Reference>\n"
@@ -106,6 +120,10 @@ pub(crate) fn metadata() -> String {
             let name = format!("{name}Collection");
             references += &reference(&name, &include(&name));
         }
+    }
+    for OemSchema { uri, namespaces } in oem {
+        let includes: String = namespaces.iter().copied().map(include).collect();
+        references += &format!("  <edmx:Reference Uri=\"{uri}\">\n{includes}  </edmx:Reference>\n");
     }
     format!(
         r#"<?xml version="1.0" encoding="UTF-8"?>

@@ -5,16 +5,14 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sideband_model::inventory::Inventory;
-use sideband_model::platform::Platform;
-use sideband_service::Service;
-use sideband_store::Store;
 use tokio::net::TcpListener;
+use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio_rustls::TlsAcceptor;
 
 use crate::connection::{self, Client};
-use crate::resources::Site;
+use crate::resources::{Parts, Site};
+use crate::router::Work;
 use crate::{StartError, tls};
 
 const MAX_CONNECTIONS: usize = 128;
@@ -24,27 +22,31 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 pub struct Server {
     site: Arc<Site>,
     tls: TlsAcceptor,
+    background: mpsc::UnboundedReceiver<Work<()>>,
 }
 
 impl Server {
     /// Makes or loads the certificate, so that it covers `listen`.
-    pub fn new(
-        store: Store,
-        service: Service,
-        platform: impl Into<Arc<Platform>>,
-        inventory: Inventory,
-        listen: SocketAddr,
-    ) -> Result<Self, StartError> {
-        let tls = tls::config(&store, listen.ip())?.into();
-        Ok(Self { site: Arc::new(Site::open(&store, service, platform.into(), inventory)?), tls })
+    pub fn new(parts: Parts, listen: SocketAddr) -> Result<Self, StartError> {
+        let tls = tls::config(&parts.store, listen.ip())?.into();
+        let (sender, background) = mpsc::unbounded_channel();
+        Ok(Self { site: Arc::new(Site::open(parts, sender)?), tls, background })
     }
 
     /// Serves until it is dropped, which closes the listener and every connection.
-    pub async fn serve(self, listener: TcpListener) -> Infallible {
+    pub async fn serve(mut self, listener: TcpListener) -> Infallible {
         let mut tasks = JoinSet::new();
         let mut open: Vec<(Arc<Client>, AbortHandle)> = Vec::new();
         loop {
-            let (stream, peer) = match listener.accept().await {
+            let accepted = tokio::select! {
+                accepted = listener.accept() => accepted,
+                Some(work) = self.background.recv() => {
+                    tasks.spawn(work);
+                    continue;
+                }
+                Some(_) = tasks.join_next() => continue,
+            };
+            let (stream, peer) = match accepted {
                 Ok(accepted) => accepted,
                 Err(error) => {
                     tracing::debug!("cannot accept a connection: {error}");
@@ -52,7 +54,6 @@ impl Server {
                     continue;
                 }
             };
-            while tasks.try_join_next().is_some() {}
             open.retain(|(_, task)| !task.is_finished());
             if open.len() >= MAX_CONNECTIONS {
                 // Strangers cannot lock anyone out: the one that came first makes room.

@@ -10,7 +10,7 @@ use sideband_store::{Access, Document, Store};
 use tokio::sync::OwnedMutexGuard;
 
 use crate::password::PasswordHash;
-use crate::{ServiceError, Sessions, lock, random};
+use crate::{Privilege, Role, ServiceError, Sessions, lock, random};
 
 /// The first account.
 pub const ADMIN: &str = "admin";
@@ -24,6 +24,13 @@ const ADMINISTRATOR: &str = "Administrator";
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Caller {
     pub user: Arc<str>,
+    pub role: Role,
+}
+
+impl Caller {
+    pub fn may(&self, privilege: Privilege) -> bool {
+        self.role.privileges().contains(&privilege)
+    }
 }
 
 pub struct Accounts {
@@ -101,7 +108,7 @@ impl Accounts {
                 return Err(ServiceError::Denied);
             }
         }
-        Ok(Caller { user: user.into() })
+        Ok(Caller { user: user.into(), role: Role::Administrator })
     }
 
     async fn turn(&self) -> Turn {

@@ -81,7 +81,12 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn idle_sessions_end_and_make_room_while_a_used_one_stays() {
         let sessions = Sessions::default();
-        let open = || sessions.open(Caller { user: "admin".into() }, [127, 0, 0, 1].into());
+        let open = || {
+            sessions.open(
+                Caller { user: "admin".into(), role: crate::Role::Administrator },
+                [127, 0, 0, 1].into(),
+            )
+        };
         let tokens: Vec<_> = (0..MAX_SESSIONS).map(|_| open().unwrap().1).collect();
         assert!(matches!(open(), Err(ServiceError::SessionLimit)));
         tokio::time::advance(SESSION_TIMEOUT / 2).await;

@@ -5,9 +5,16 @@ use sideband_model::inventory::Module;
 use sideband_model::platform::SlotKind;
 
 use super::{View, managers, sensors, status, systems};
+use crate::router::Router;
 use crate::schema::{self, link, links, merge};
 
 pub(super) const ALL_CHASSIS: &str = "/redfish/v1/Chassis";
+
+pub(super) fn routes(router: &mut Router) {
+    router.fixed(ALL_CHASSIS, collection).linked();
+    router.at("/redfish/v1/Chassis/{}", |view, [id]| view.system(id).map(baseboard));
+    router.at("/redfish/v1/Chassis/{}", |view, [slot]| Some(module(view, view.module(slot)?)));
+}
 
 pub(super) fn baseboard_uri(view: &View) -> String {
     format!("{ALL_CHASSIS}/{}", view.site.platform.system)

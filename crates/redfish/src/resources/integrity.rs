@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use sideband_model::inventory::{AttestationStatus, Check, Measurement, Module, ModuleState, SpdmReport};
 
 use super::{View, managers, status, systems};
+use crate::router::Router;
 use crate::schema::{self, link, without_nulls};
 
 pub(super) const ALL_INTEGRITY: &str = "/redfish/v1/ComponentIntegrity";
@@ -23,6 +24,13 @@ const MEASUREMENT_TYPES: [&str; 11] = [
     "Informational",
     "StructuredMeasurementManifest",
 ];
+
+pub(super) fn routes(router: &mut Router) {
+    router.fixed(ALL_INTEGRITY, collection).linked();
+    router.at("/redfish/v1/ComponentIntegrity/{}", |view, [name]| {
+        Some(integrity(view, view.module_of_processor(name)?))
+    });
+}
 
 pub(super) fn uri(module: &Module) -> String {
     format!("{ALL_INTEGRITY}/{}", module.slot.processor)

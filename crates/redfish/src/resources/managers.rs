@@ -3,10 +3,16 @@
 use serde_json::{Value, json};
 
 use super::{View, chassis, systems};
+use crate::router::Router;
 use crate::schema::{self, link, links};
 
 pub(super) const MANAGERS: &str = "/redfish/v1/Managers";
 pub(super) const BMC: &str = "/redfish/v1/Managers/BMC";
+
+pub(super) fn routes(router: &mut Router) {
+    router.fixed(MANAGERS, |_| collection()).linked();
+    router.fixed(BMC, manager);
+}
 
 pub(super) fn collection() -> Value {
     schema::MANAGER.collection(MANAGERS, "Managers", [BMC.to_owned()])

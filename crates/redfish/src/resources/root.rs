@@ -4,18 +4,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sideband_store::{Document, Store};
 
-use super::{View, chassis, integrity, managers, sessions, systems};
+use super::{Content, View, managers, sessions};
 use crate::StartError;
 use crate::query::MAX_EXPAND_LEVELS;
-use crate::schema::{self, link, merge};
+use crate::router::Access::Anyone;
+use crate::router::Router;
+use crate::schema::{self, link};
 
-const SERVICES: [(&str, &str); 5] = [
-    ("Systems", systems::SYSTEMS),
-    ("Chassis", chassis::ALL_CHASSIS),
-    ("Managers", managers::MANAGERS),
-    ("ComponentIntegrity", integrity::ALL_INTEGRITY),
-    ("SessionService", sessions::SESSION_SERVICE),
-];
+pub(super) const ROOT: &str = "/redfish/v1";
 
 #[derive(Serialize, Deserialize)]
 struct Identity {
@@ -35,6 +31,15 @@ pub(super) fn service_uuid(store: &Store) -> Result<String, StartError> {
     let uuid = uuid::Builder::from_random_bytes(sideband_service::random()?).into_uuid().to_string();
     store.save(&Identity { uuid: uuid.clone() })?;
     Ok(uuid)
+}
+
+pub(super) fn routes(router: &mut Router) {
+    router.fixed("/redfish", |_| versions()).readable_by(Anyone);
+    router.fixed(ROOT, service_root).readable_by(Anyone);
+    router.fixed("/redfish/v1/odata", odata).readable_by(Anyone);
+    router
+        .fixed("/redfish/v1/$metadata", |view| Content::Xml(schema::metadata(view.site.router.oem_schemas())))
+        .readable_by(Anyone);
 }
 
 pub(super) fn versions() -> Value {
@@ -63,13 +68,15 @@ pub(super) fn service_root(view: &View) -> Value {
         },
         "Links": {"Sessions": link(sessions::SESSIONS), "ManagerProvidingService": link(managers::BMC)},
     });
-    let services = SERVICES.iter().map(|(name, uri)| (*name, link(uri))).collect();
-    schema::SERVICE_ROOT.resource("/redfish/v1", "Sideband Redfish Service", merge(properties, services))
+    schema::SERVICE_ROOT.resource(ROOT, "Sideband Redfish Service", properties)
 }
 
-pub(super) fn odata() -> Value {
-    let entries =
-        [("Service", "/redfish/v1/")].into_iter().chain(SERVICES).chain([("Sessions", sessions::SESSIONS)]);
+pub(super) fn odata(view: &View) -> Value {
+    let services = view.site.router.children(ROOT).map(|name| (name, format!("{ROOT}/{name}")));
+    let entries = [("Service", format!("{ROOT}/"))]
+        .into_iter()
+        .chain(services)
+        .chain([("Sessions", sessions::SESSIONS.into())]);
     let entries: Value =
         entries.map(|(name, uri)| json!({"name": name, "kind": "Singleton", "url": uri})).collect();
     json!({"@odata.context": "/redfish/v1/$metadata", "value": entries})

@@ -9,8 +9,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use serde_json::{Map, Value, json};
 use sideband_model::inventory::{Absence, EntityKind, Module, Quantity, Sensor, SensorInfo, Thresholds};
 
-use super::{View, chassis, status, systems};
+use super::{Content, View, chassis, status, systems};
 use crate::render::push_json;
+use crate::router::Router;
 use crate::schema::{self, link, without_nulls};
 
 /// By slot. An entry serves for as long as its module has the same sensors.
@@ -25,6 +26,16 @@ pub(crate) struct RenderedSensors {
     collection: Box<str>,
     /// The collection, up to its first member.
     opening: Box<str>,
+}
+
+pub(super) fn routes(router: &mut Router) {
+    router.at("/redfish/v1/Chassis/{}/Sensors", |view, [slot]| {
+        Some(Content::Sensors(view.site.sensors.of(view, view.module(slot)?)))
+    });
+    router.at("/redfish/v1/Chassis/{}/Sensors/{}", |view, [slot, id]| {
+        let sensors = view.site.sensors.of(view, view.module(slot)?);
+        sensors.position(id).map(|index| Content::Sensor(sensors, index))
+    });
 }
 
 pub(super) fn collection_uri(module: &Module) -> String {

@@ -4,9 +4,19 @@ use serde_json::{Value, json};
 use sideband_model::inventory::Module;
 
 use super::{View, chassis, managers, status};
+use crate::router::Router;
 use crate::schema::{self, link, merge};
 
 pub(super) const SYSTEMS: &str = "/redfish/v1/Systems";
+
+pub(super) fn routes(router: &mut Router) {
+    router.fixed(SYSTEMS, collection).linked();
+    router.at("/redfish/v1/Systems/{}", |view, [id]| view.system(id).map(system));
+    router.at("/redfish/v1/Systems/{}/Processors", |view, [id]| view.system(id).map(processors));
+    router.at("/redfish/v1/Systems/{}/Processors/{}", |view, [id, name]| {
+        Some(processor(view.system(id)?, view.module_of_processor(name)?))
+    });
+}
 
 pub(super) fn system_uri(view: &View) -> String {
     format!("{SYSTEMS}/{}", view.site.platform.system)

@@ -7,11 +7,11 @@ use serde::{Serialize, Serializer};
 use time::UtcDateTime;
 
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Timestamp(UtcDateTime);
+pub(crate) struct Timestamp(UtcDateTime);
 
 impl Timestamp {
     /// `None` outside the years 1970 to 9999.
-    pub(super) fn new(time: SystemTime) -> Option<Self> {
+    pub(crate) fn new(time: SystemTime) -> Option<Self> {
         let since_epoch = time.duration_since(SystemTime::UNIX_EPOCH).ok()?;
         UtcDateTime::UNIX_EPOCH.checked_add(since_epoch.try_into().ok()?).map(Self)
     }

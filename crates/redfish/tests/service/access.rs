@@ -75,7 +75,7 @@ async fn a_token_works_from_login_to_logout() {
     let listed = rig.send("GET", &format!("{SESSIONS}?$expand=."), &header, "").await;
     assert_eq!(listed.json()["Members"], json!([created.json()]));
     assert!(!listed.text.contains(token));
-    assert_eq!(rig.send("DELETE", uri, &header, "").await.status, 204);
+    assert_eq!(rig.send("DELETE", uri, &header, "").await.status, 200);
     assert_eq!(rig.send("GET", SESSIONS, &header, "").await.status, 401);
 }
 

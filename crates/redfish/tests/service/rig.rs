@@ -11,7 +11,7 @@ use sideband_model::inventory::{
     Asset, EntityKind, Inventory, ModuleState, Quantity, Sensor, SensorInfo, Thresholds,
 };
 use sideband_model::platform::{Attachment, FruSource, Platform, Sku, Slot, SlotKind};
-use sideband_redfish::{CERTIFICATE_FILE, Server};
+use sideband_redfish::{CERTIFICATE_FILE, Parts, Server};
 use sideband_service::Service;
 use sideband_store::Store;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -99,7 +99,14 @@ impl Rig {
         service.accounts().create_admin(PASSWORD).await.unwrap();
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
-        let server = Server::new(store.clone(), service, platform, inventory.clone(), address).unwrap();
+        let parts = Parts {
+            store: store.clone(),
+            service,
+            platform: platform.into(),
+            inventory: inventory.clone(),
+            commands: Default::default(),
+        };
+        let server = Server::new(parts, address).unwrap();
 
         let mut roots = RootCertStore::empty();
         roots.add(CertificateDer::from_pem_file(store.path(CERTIFICATE_FILE)).unwrap()).unwrap();

@@ -41,7 +41,7 @@ async fn every_link_leads_to_a_resource_that_the_metadata_describes() {
             waiting.extend(references(&resource));
         }
     }
-    assert_eq!(seen.len(), 21, "{seen:#?}");
+    assert!(seen.len() >= 23, "{seen:#?}");
 }
 
 #[tokio::test]

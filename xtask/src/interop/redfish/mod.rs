@@ -85,7 +85,7 @@ fn read_logs(folder: &Path) -> Result<String> {
 
 pub(super) fn message_registries(bench: &Bench) -> Result<String> {
     let files = fs::read_dir(bench.corpus.join("redfish/registries"))?.collect::<Result<Vec<_>, _>>()?;
-    for messages::Message { id, severity, text } in messages::ALL {
+    for message @ messages::Message { id, severity, .. } in messages::ALL {
         let (registry, key) = id.rsplit_once('.').with_context(|| format!("{id} names no registry"))?;
         let file =
             files.iter().find(|file| file.file_name().to_string_lossy().starts_with(&format!("{registry}.")));
@@ -94,8 +94,8 @@ pub(super) fn message_registries(bench: &Bench) -> Result<String> {
         let entry =
             document.pointer(&format!("/Messages/{key}")).with_context(|| format!("{id} does not exist"))?;
 
-        let arguments = (1..).take_while(|number| text.contains(&format!("%{number}"))).count();
-        let ours = json!([severity, arguments, vec!["string"; arguments], null]);
+        let arguments = message.parameter_types();
+        let ours = json!([severity, arguments.len(), arguments, null]);
         let types = entry.get("ParamTypes").cloned().unwrap_or(json!([]));
         let theirs =
             json!([entry.get("MessageSeverity"), entry.get("NumberOfArgs"), types, entry.get("Deprecated")]);

@@ -1,0 +1,120 @@
+//! What every request is answered from.
+
+use std::sync::Arc;
+
+use sideband_model::command::Commands;
+use sideband_model::inventory::{Inventory, Module, Topology};
+use sideband_model::platform::Platform;
+use sideband_service::{Caller, Service, ServiceError};
+use sideband_store::Store;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::Instant;
+
+use super::sensors::SensorCache;
+use super::{Timestamp, root, tasks};
+use crate::StartError;
+use crate::call::Outcome;
+use crate::router::{Found, Router, Work};
+
+/// What the rest of the daemon gives the Redfish service.
+pub struct Parts {
+    pub store: Store,
+    pub service: Service,
+    pub platform: Arc<Platform>,
+    pub inventory: Inventory,
+    pub commands: Commands,
+}
+
+pub(crate) struct Site {
+    pub(crate) service: Service,
+    pub(crate) platform: Arc<Platform>,
+    pub(crate) inventory: Inventory,
+    #[allow(dead_code, reason = "for handlers that control devices")]
+    pub(super) commands: Commands,
+    pub(super) sensors: SensorCache,
+
+    pub(crate) router: Router,
+    pub(super) uuid: String,
+    pub(super) task_results: tasks::Results,
+    /// To the server, which owns every task.
+    background: mpsc::UnboundedSender<Work<()>>,
+}
+
+/// The site at one moment, so that the parts of an answer agree.
+pub(crate) struct View<'a> {
+    pub(crate) site: &'a Site,
+    pub(crate) caller: Option<&'a Caller>,
+    pub(super) topology: Arc<Topology>,
+    pub(super) now: Instant,
+}
+
+impl Site {
+    pub(crate) fn open(
+        parts: Parts,
+        background: mpsc::UnboundedSender<Work<()>>,
+    ) -> Result<Self, StartError> {
+        Ok(Self {
+            service: parts.service,
+            platform: parts.platform,
+            inventory: parts.inventory,
+            commands: parts.commands,
+            sensors: SensorCache::default(),
+
+            router: super::router(),
+            uuid: root::service_uuid(&parts.store)?,
+            task_results: tasks::Results::default(),
+            background,
+        })
+    }
+
+    pub(crate) fn view<'a>(&'a self, caller: Option<&'a Caller>) -> View<'a> {
+        View { site: self, caller, topology: self.inventory.topology(), now: Instant::now() }
+    }
+
+    /// Runs `work` for as long as the server lives.
+    pub(crate) fn detach(&self, work: impl Future<Output = ()> + Send + 'static) {
+        // If the server is gone, so is everything that could wait for this.
+        let _ = self.background.send(Box::pin(work));
+    }
+
+    /// Starts `work` now. Dropping the result does not stop it.
+    pub(crate) fn spawn<F: Future<Output = Outcome> + Send + 'static>(
+        &self,
+        work: F,
+    ) -> impl Future<Output = Outcome> + use<F> {
+        let (sender, receiver) = oneshot::channel();
+        self.detach(async { drop(sender.send(work.await)) });
+        async { receiver.await.map_err(|_| ServiceError::Internal("its handler did not finish".into()))? }
+    }
+}
+
+impl<'a> View<'a> {
+    pub(crate) fn find<'p>(&self, path: &'p str) -> Option<Found<'p>>
+    where
+        'a: 'p,
+    {
+        self.site.router.find(self, path)
+    }
+
+    pub(super) fn modules(&self) -> impl Iterator<Item = &Module> {
+        self.topology.modules.iter().map(|module| &**module)
+    }
+
+    pub(super) fn module(&self, slot: &str) -> Option<&Module> {
+        self.modules().find(|module| module.slot.name == slot)
+    }
+
+    pub(super) fn module_of_processor(&self, name: &str) -> Option<&Module> {
+        self.modules().find(|module| module.slot.processor == name)
+    }
+
+    /// `Some` if `id` names the system, and so its chassis.
+    pub(super) fn system(&self, id: &str) -> Option<&Self> {
+        (id == self.site.platform.system).then_some(self)
+    }
+
+    /// `None` while the wall clock is unset.
+    pub(super) fn time_of(&self, instant: Instant) -> Option<Timestamp> {
+        Timestamp::new(self.site.inventory.clock().at(instant)?)
+    }
+}

@@ -1,0 +1,164 @@
+//! The task service: work that outlasts its request.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use hyper::StatusCode;
+use serde_json::{Value, json};
+use sideband_service::{Task, TaskState, lock};
+
+use super::{Content, Timestamp, View};
+use crate::call::{Call, Outcome, Reply};
+use crate::failure::{Failure, message_object};
+use crate::messages;
+use crate::router::Router;
+use crate::schema::{self, link, without_nulls};
+
+const TASK_SERVICE: &str = "/redfish/v1/TaskService";
+const TASKS: &str = "/redfish/v1/TaskService/Tasks";
+const MONITORS: &str = "/redfish/v1/TaskService/TaskMonitors";
+const MAX_RESULTS: usize = 16;
+
+/// What the latest actions gave back. It may be large, so it is not written to flash.
+#[derive(Default)]
+pub(super) struct Results(Mutex<BTreeMap<u64, Value>>);
+
+pub(super) fn routes(router: &mut Router) {
+    router.fixed(TASK_SERVICE, |_| service()).linked();
+    router.fixed(TASKS, |view| {
+        schema::TASK.collection(TASKS, "Tasks", view.site.service.tasks().ids().into_iter().map(uri))
+    });
+    router.at(&format!("{TASKS}/{{}}"), |view, [id]| find(view, id).map(|(id, task)| describe(id, &task)));
+    router.at(&format!("{MONITORS}/{{}}"), |view, [id]| {
+        find(view, id).map(|(id, task)| Content::Outcome(monitor(view, id, task)))
+    });
+}
+
+pub(crate) fn uri(id: u64) -> String {
+    format!("{TASKS}/{id}")
+}
+
+pub(crate) fn monitor_uri(id: u64) -> String {
+    format!("{MONITORS}/{id}")
+}
+
+/// Records a running task, and then how `work` ended.
+pub(crate) async fn start(
+    call: &Call,
+    name: &str,
+    work: impl Future<Output = Outcome> + Send + 'static,
+) -> u64 {
+    let site = call.site.clone();
+    let task = Task {
+        name: name.into(),
+        owner: call.caller.user.to_string(),
+        privilege: call.privilege,
+        method: call.method.to_string(),
+        target: call.uri.clone(),
+        state: TaskState::Running,
+        started: site.inventory.clock().now(),
+        ended: None,
+        notices: Vec::new(),
+        location: None,
+    };
+    let id = site.service.tasks().add(task).await;
+    call.site.detach(async move {
+        let outcome = work.await;
+        if let Ok(Reply::Json(result)) = &outcome {
+            let mut results = lock(&site.task_results.0);
+            results.insert(id, result.clone());
+            if results.len() > MAX_RESULTS {
+                results.pop_first();
+            }
+        }
+        let ended = site.inventory.clock().now();
+        let end = |task: &mut Task| {
+            (task.state, task.ended) = (TaskState::Completed, ended);
+            match outcome {
+                Ok(Reply::Created(uri)) => task.location = Some(uri),
+                Ok(Reply::Json(_)) => task.location = Some(monitor_uri(id)),
+                Ok(_) => {}
+                Err(failure) => {
+                    task.state = TaskState::Failed(failure.status.as_u16());
+                    task.notices.extend(failure.notices);
+                }
+            }
+        };
+        site.service.tasks().update(id, end).await;
+    });
+    id
+}
+
+fn find(view: &View, id: &str) -> Option<(u64, Task)> {
+    let id = super::number(id)?;
+    Some((id, view.site.service.tasks().get(id)?))
+}
+
+fn service() -> Value {
+    let properties = json!({
+        "ServiceEnabled": true,
+        "CompletedTaskOverWritePolicy": "Oldest",
+        "LifeCycleEventOnTaskStateChange": false,
+        "Status": {"State": "Enabled", "Health": "OK"},
+        "Tasks": link(TASKS),
+    });
+    schema::TASK_SERVICE.resource(TASK_SERVICE, "Task Service", properties)
+}
+
+fn describe(id: u64, task: &Task) -> Value {
+    let number = id.to_string();
+    let (state, status, ending) = match task.state {
+        TaskState::Running => ("Running", "OK", None),
+        TaskState::Completed => ("Completed", "OK", Some(messages::TASK_COMPLETED.with(&[&number]))),
+        TaskState::Failed(_) => ("Exception", "Critical", Some(messages::TASK_ABORTED.with(&[&number]))),
+        TaskState::Interrupted => {
+            ("Exception", "Critical", Some(messages::TASK_ABORTED.explained(&[&number], INTERRUPTED)))
+        }
+    };
+    let started = messages::TASK_STARTED.with(&[&number]);
+    let notices = [&started].into_iter().chain(&task.notices).chain(&ending);
+    let properties = json!({
+        "TaskState": state,
+        "TaskStatus": status,
+        "PercentComplete": if task.state == TaskState::Completed { 100 } else { 0 },
+        "StartTime": task.started.and_then(Timestamp::new),
+        "EndTime": task.ended.and_then(Timestamp::new),
+        "TaskMonitor": monitor_uri(id),
+        "Messages": Value::from_iter(notices.map(message_object)),
+        "Payload": {
+            "HttpOperation": task.method,
+            "TargetUri": task.target,
+            "HttpHeaders": Value::from_iter(task.location.iter().map(|uri| format!("Location: {uri}"))),
+        },
+    });
+    schema::TASK.resource(&uri(id), &task.name, without_nulls(properties))
+}
+
+const INTERRUPTED: &str = "The BMC restarted, so the work may or may not have been done.";
+
+/// The answer that the request would have got by waiting.
+fn monitor(view: &View, id: u64, task: Task) -> Outcome {
+    if !view.caller.is_some_and(|caller| caller.may(task.privilege) || *caller.user == task.owner) {
+        return Err(Failure::forbidden());
+    }
+    match (task.state, task.location) {
+        (TaskState::Running, _) => Ok(Reply::Task(id)),
+        (TaskState::Completed, None) => Ok(Reply::Done),
+        (TaskState::Completed, Some(uri)) if uri != monitor_uri(id) => Ok(Reply::Created(uri)),
+        (TaskState::Completed, Some(uri)) => {
+            lock(&view.site.task_results.0).get(&id).cloned().map(Reply::Json).ok_or_else(|| {
+                Failure::new(StatusCode::GONE, &messages::RESOURCE_MISSING, &[&uri]).with_detail(format!(
+                    "Only the last {MAX_RESULTS} results are kept, until a restart. Ask again."
+                ))
+            })
+        }
+        (TaskState::Failed(status), _) => {
+            let status = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+            Err(Failure { status, ..Failure::of_several(task.notices) })
+        }
+        (TaskState::Interrupted, _) => {
+            Err(Failure::new(StatusCode::INTERNAL_SERVER_ERROR, &messages::OPERATION_FAILED, &[])
+                .with_detail(INTERRUPTED))
+        }
+    }
+}

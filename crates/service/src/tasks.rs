@@ -1,0 +1,90 @@
+//! Work that outlasts its request. The record of it outlasts a restart too.
+
+use std::collections::BTreeMap;
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+use sideband_store::{Document, Store, StoreError};
+
+use crate::{Kept, Notice, Privilege};
+
+/// Beyond this, the oldest finished task makes room.
+pub const MAX_TASKS: usize = 64;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Task {
+    pub name: String,
+    pub owner: String,
+    /// What it took to start the task, and so what it takes to read its result.
+    pub privilege: Privilege,
+    pub method: String,
+    pub target: String,
+    pub state: TaskState,
+    pub started: Option<SystemTime>,
+    pub ended: Option<SystemTime>,
+    pub notices: Vec<Notice>,
+    /// What the task made.
+    pub location: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TaskState {
+    Running,
+    Completed,
+    /// With the HTTP status that the request would have got.
+    Failed(u16),
+    /// It was running when the daemon stopped.
+    Interrupted,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct TasksFile {
+    last_id: u64,
+    tasks: BTreeMap<u64, Task>,
+}
+
+impl Document for TasksFile {
+    const NAME: &'static str = "tasks.json";
+    const VERSION: u32 = 1;
+}
+
+pub struct Tasks(Kept<TasksFile>);
+
+impl Tasks {
+    pub(crate) fn open(store: &Store) -> Result<Self, StoreError> {
+        let mut file: TasksFile = store.load()?.unwrap_or_default();
+        for task in file.tasks.values_mut().filter(|task| task.state == TaskState::Running) {
+            task.state = TaskState::Interrupted;
+        }
+        Ok(Self(Kept::holding(store, file)))
+    }
+
+    /// Oldest first. No ID is used twice.
+    pub fn ids(&self) -> Vec<u64> {
+        self.0.get().tasks.keys().copied().collect()
+    }
+
+    pub fn get(&self, id: u64) -> Option<Task> {
+        self.0.get().tasks.get(&id).cloned()
+    }
+
+    pub async fn add(&self, task: Task) -> u64 {
+        let add = |file: &mut TasksFile| {
+            let mut excess = (file.tasks.len() + 1).saturating_sub(MAX_TASKS);
+            file.tasks.retain(|_, task| {
+                let goes = excess > 0 && task.state != TaskState::Running;
+                excess -= usize::from(goes);
+                !goes
+            });
+            file.last_id = file.last_id.saturating_add(1);
+            file.tasks.insert(file.last_id, task);
+            file.last_id
+        };
+        self.0.record(add).await
+    }
+
+    pub async fn update(&self, id: u64, change: impl FnOnce(&mut Task)) {
+        self.0.record(|file| file.tasks.get_mut(&id).map(change)).await;
+    }
+}
