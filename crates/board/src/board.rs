@@ -9,6 +9,7 @@ use sideband_model::platform::{FORMAT_VERSION, Hardware, Platform, is_name};
 use crate::description::{self, Description, Variant};
 use crate::diagnostic::{Diagnostic, Report, quoted};
 use crate::dts::{self, Tree};
+use crate::generate::{Definitions, Variable, identifier};
 use crate::knobs::{DUTY_SUFFIX, FAN_DUTY, Knob, Knobs};
 use crate::layers::{Layers, PLATFORM_FILE, is_kernel_tree};
 use crate::resolve::{self, Context};
@@ -25,6 +26,7 @@ pub struct Board {
 
     sku_wirings: Vec<(String, Wiring)>,
     platform: Platform,
+    pub(crate) definitions: Definitions,
     layers: Vec<PathBuf>,
     sources: Sources,
 }
@@ -32,9 +34,10 @@ pub struct Board {
 impl Board {
     /// `board` is a folder, or the name of an example. `None` if it has errors, which are then in `report`.
     pub fn load(board: &str, kernel: Option<&Path>, report: &mut Report) -> Result<Option<Board>, LoadError> {
-        let mut sources = Sources::new().map_err(LoadError::Scratch)?;
-        let layers = Layers::find(board, &sources)?;
         let kernel = kernel.map(kernel_tree).transpose()?;
+        let mut sources = Sources::new(kernel.clone()).map_err(LoadError::Scratch)?;
+        let layers = Layers::find(board, &sources)?;
+
         let include_folders = layers.include_folders(kernel.as_deref());
 
         let file = sources.text(&layers.board.join(PLATFORM_FILE), report);
@@ -78,6 +81,10 @@ impl Board {
         resolve_skus(&mut platform, &variants, &knobs, tree_of, report);
         derive_fan_knobs(&mut knobs, &variants, report);
 
+        let wirings: Vec<_> = trees.values().flatten().map(|(wiring, _)| wiring).collect();
+        let chassis_ids: Vec<_> = platform.skus().filter_map(|sku| sku.chassis_id.as_deref()).collect();
+        let definitions = Definitions::new(&knobs, &wirings, &chassis_ids, report);
+
         let mut wirings = trees.into_iter().filter_map(|(name, tree)| Some((name, tree?.0)));
         let Some((soc, (_, wiring))) = soc.zip(wirings.next()).filter(|_| !report.has_errors()) else {
             return Ok(None);
@@ -88,6 +95,7 @@ impl Board {
             wiring,
             sku_wirings: wirings.collect(),
             platform,
+            definitions,
             layers: layer_folders,
             sources,
         }))
@@ -105,6 +113,11 @@ impl Board {
         &self.knobs.0
     }
 
+    /// What the generated BitBake include sets.
+    pub fn variables(&self) -> &[Variable] {
+        &self.definitions.variables
+    }
+
     /// From the board's own dts. A SKU's may add to it.
     pub fn wiring(&self) -> &Wiring {
         &self.wiring
@@ -115,9 +128,9 @@ impl Board {
         &self.sku_wirings
     }
 
-    /// The board's folder, then those of the layers below it, as messages name them.
+    /// The board's folder, then those of the layers below it. Those in the tool start with `<built-in>`.
     pub fn layer_names(&self) -> impl Iterator<Item = String> {
-        self.layers.iter().map(|layer| self.sources.display(layer))
+        self.layers.iter().map(|layer| self.sources.absolute_name(layer))
     }
 
     /// Every file outside the tool that was read.
@@ -238,7 +251,7 @@ fn derive_fan_knobs(knobs: &mut Knobs, variants: &[Variant], report: &mut Report
     knobs.derive(COUNT, COUNT, fans.iter().map(Vec::len).max().unwrap_or(0) as i128);
     let (Some(count), Some(duty)) = (knobs.value::<usize>(COUNT), knobs.value(FAN_DUTY)) else { return };
     let numbered = (1..=count).map(|number| format!("FAN{number}"));
-    let named = fans.iter().flatten().map(|name| crate::generate::identifier(name));
+    let named = fans.iter().flatten().map(|name| identifier(name));
     let duties: std::collections::BTreeSet<String> =
         numbered.chain(named).map(|fan| fan + DUTY_SUFFIX).collect();
     for (name, knob) in &knobs.0 {

@@ -45,7 +45,11 @@ impl Layers {
             _ if holds_board => {
                 given.canonicalize().map_err(|error| LoadError::Unreadable(given.into(), error))?
             }
-            Some(Example { soc, name, .. }) => sources.built_in().join(format!("meta-{soc}/meta-{name}")),
+            Some(Example { soc, name, .. }) => {
+                let folder = format!("meta-{soc}/meta-{name}");
+                sources.unpack(|file| Path::new(file).starts_with(&folder)).map_err(LoadError::Scratch)?;
+                sources.built_in().join(folder)
+            }
             None => return Err(LoadError::NoSuchBoard(board.to_owned(), not_found_hint(board))),
         };
         let layer_name = |folder: &Path| {

@@ -12,6 +12,7 @@ mod generate;
 mod knobs;
 mod layers;
 mod resolve;
+mod scaffold;
 mod soc;
 mod source;
 pub mod wiring;
@@ -22,8 +23,10 @@ use std::path::{Path, PathBuf};
 pub use board::Board;
 pub use description::platform_schema;
 pub use diagnostic::{Diagnostic, Report, Severity};
+pub use generate::Variable;
 pub use knobs::{Declaration, Knob, Value};
 pub use layers::{Example, examples};
+pub use scaffold::new_board;
 pub use soc::Soc;
 pub use source::Span;
 
@@ -60,7 +63,7 @@ pub fn read_device_tree(
 ) -> Result<Option<wiring::Wiring>, LoadError> {
     let real =
         |path: &Path| path.canonicalize().map_err(|error| LoadError::Unreadable(path.to_owned(), error));
-    let mut sources = source::Sources::new().map_err(LoadError::Scratch)?;
+    let mut sources = source::Sources::new(None).map_err(LoadError::Scratch)?;
     let mut folders = include_folders.iter().map(|folder| real(folder)).collect::<Result<Vec<_>, _>>()?;
     let file = real(file)?;
     let kernels =

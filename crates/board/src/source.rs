@@ -22,15 +22,22 @@ pub(crate) struct SourceFile {
     /// Without a byte order mark.
     pub(crate) text: String,
     pub(crate) had_bom: bool,
+    /// It is part of the tree that `--kernel` names, which the board's author may be unable to change.
+    pub(crate) in_kernel: bool,
     line_starts: Vec<usize>,
 }
 
 impl SourceFile {
-    pub(crate) fn new(name: String, text: &str) -> Arc<Self> {
+    /// Stands for something that has no text to show.
+    pub(crate) fn named(name: String) -> Span {
+        Self::new(name, "", false).whole()
+    }
+
+    fn new(name: String, text: &str, in_kernel: bool) -> Arc<Self> {
         let bare = text.strip_prefix('\u{feff}');
         let text = bare.unwrap_or(text).to_owned();
         let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-        Arc::new(Self { name, text, had_bom: bare.is_some(), line_starts })
+        Arc::new(Self { name, text, had_bom: bare.is_some(), in_kernel, line_starts })
     }
 
     pub(crate) fn span(self: &Arc<Self>, range: Range<usize>) -> Span {
@@ -104,18 +111,29 @@ impl fmt::Debug for Span {
 pub(crate) struct Sources {
     built_in: TempDir,
     working_folder: PathBuf,
+    kernel: Option<PathBuf>,
     read: BTreeMap<PathBuf, Arc<SourceFile>>,
 }
 
 impl Sources {
-    pub(crate) fn new() -> io::Result<Self> {
+    pub(crate) fn new(kernel: Option<PathBuf>) -> io::Result<Self> {
         let built_in = tempfile::Builder::new().prefix("sideband-boards-").tempdir()?;
-        for (name, text) in BUILT_IN {
-            let path = built_in.path().join(name);
+        let sources =
+            Self { built_in, working_folder: std::env::current_dir()?, kernel, read: BTreeMap::new() };
+        sources.unpack(|name| {
+            name.contains("meta-common/dts/") || name.ends_with("meta-common/classes/prjconfig.bbclass")
+        })?;
+        Ok(sources)
+    }
+
+    /// Writes out the built-in files whose paths are `wanted`.
+    pub(crate) fn unpack(&self, wanted: impl Fn(&str) -> bool) -> io::Result<()> {
+        for (name, text) in BUILT_IN.iter().filter(|(name, _)| wanted(name)) {
+            let path = self.built_in().join(name);
             path.parent().map(std::fs::create_dir_all).transpose()?;
             std::fs::write(path, text)?;
         }
-        Ok(Self { built_in, working_folder: std::env::current_dir()?, read: BTreeMap::new() })
+        Ok(())
     }
 
     pub(crate) fn built_in(&self) -> &Path {
@@ -123,15 +141,24 @@ impl Sources {
     }
 
     pub(crate) fn display(&self, path: &Path) -> String {
+        match path.strip_prefix(&self.working_folder) {
+            Ok(near) if near.file_name().is_some() && !path.starts_with(self.built_in()) => {
+                near.display().to_string()
+            }
+            _ => self.absolute_name(path),
+        }
+    }
+
+    pub(crate) fn absolute_name(&self, path: &Path) -> String {
         match path.strip_prefix(self.built_in()) {
             Ok(inside) => format!("<built-in>/{}", inside.display()),
-            Err(_) => path.strip_prefix(&self.working_folder).unwrap_or(path).display().to_string(),
+            Err(_) => path.display().to_string(),
         }
     }
 
     /// A place for a message about a file that was not read.
     pub(crate) fn unread(&self, path: &Path) -> Span {
-        SourceFile::new(self.display(path), "").whole()
+        SourceFile::named(self.display(path))
     }
 
     /// The files read so far, the built-in ones aside.
@@ -167,7 +194,8 @@ impl Sources {
     }
 
     fn keep(&mut self, path: &Path, bytes: &[u8]) -> Arc<SourceFile> {
-        let file = SourceFile::new(self.display(path), &String::from_utf8_lossy(bytes));
+        let in_kernel = self.kernel.as_ref().is_some_and(|kernel| path.starts_with(kernel));
+        let file = SourceFile::new(self.display(path), &String::from_utf8_lossy(bytes), in_kernel);
         self.read.insert(path.to_owned(), file.clone());
         file
     }

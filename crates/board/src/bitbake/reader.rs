@@ -47,7 +47,7 @@ pub(crate) fn read_layers(
         set_by_board: BTreeMap::new(),
         board_files: HashSet::new(),
     };
-    let folder_name = SourceFile::new("the board's folder name".to_owned(), "").whole();
+    let folder_name = SourceFile::named("the board's folder name".to_owned());
     let preset = reader.store.assign("MACHINE", Target::Value, Operator::WeakDefault, name, &folder_name);
     reader.report.take(preset);
     if let Some(board) = layers.first() {

@@ -55,7 +55,7 @@ impl<'a> Description<'a> {
             );
             return None;
         }
-        schema::check(&DeValue::Table(description.table.clone()), &file.whole(), &platform_schema(), report);
+        schema::check(&DeValue::Table(description.table.clone()), &file.whole(), report);
         Some(description)
     }
 

@@ -12,8 +12,8 @@ use crate::diagnostic::{Diagnostic, Report, quoted};
 use crate::source::Span;
 
 pub fn platform_schema() -> Value {
-    let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
-    let generator = settings.with_transform(RecursiveTransform(fit_to_toml)).into_generator();
+    let generator =
+        SchemaSettings::draft07().with_transform(RecursiveTransform(fit_to_toml)).into_generator();
     generator.into_root_schema_for::<File>().to_value()
 }
 
@@ -21,6 +21,10 @@ pub fn platform_schema() -> Value {
 fn fit_to_toml(schema: &mut Schema) {
     schema.remove("required");
     schema.remove("format");
+    if let Some(Value::Array(mut choices)) = schema.remove("anyOf") {
+        choices.truncate(1);
+        schema.insert("allOf".to_owned(), choices.into());
+    }
     if let Some(Value::Array(words)) = schema.get_mut("enum") {
         words.retain(|word| !word.is_null());
     }
@@ -50,21 +54,33 @@ fn closed_table(keys: impl Iterator<Item = (&'static str, Schema)>) -> Schema {
 }
 
 /// Reports what a deserializer would let through: unknown keys, and numbers that JSON cannot hold.
-pub(super) fn check(value: &DeValue, span: &Span, schema: &Value, report: &mut Report) {
+pub(super) fn check(file: &DeValue, span: &Span, report: &mut Report) {
+    let root = platform_schema();
+    check_value(file, span, &root, &root, report);
+}
+
+fn check_value(value: &DeValue, span: &Span, schema: &Value, root: &Value, report: &mut Report) {
+    let schema = schema.pointer("/allOf/0").unwrap_or(schema);
+    let target = schema.get("$ref").and_then(|target| root.pointer(target.as_str()?.strip_prefix('#')?));
+    let schema = target.unwrap_or(schema);
     match value {
         DeValue::Table(table) if schema.get("type").is_some_and(|kind| kind == "object") => {
             let known = schema.get("properties").and_then(Value::as_object);
             let others = schema.get("additionalProperties").filter(|others| others.is_object());
             for (key, value) in table {
                 match known.and_then(|known| known.get(key.as_ref().as_ref())).or(others) {
-                    Some(schema) => check(value.as_ref(), &span.file.span(value.span()), schema, report),
+                    Some(schema) => {
+                        check_value(value.as_ref(), &span.file.span(value.span()), schema, root, report)
+                    }
                     None => report.add(unknown_key(key.as_ref(), span.file.span(key.span()), known)),
                 }
             }
         }
         DeValue::Array(items) => {
             let schema = schema.get("items").unwrap_or(schema);
-            items.iter().for_each(|item| check(item.as_ref(), &span.file.span(item.span()), schema, report));
+            items.iter().for_each(|item| {
+                check_value(item.as_ref(), &span.file.span(item.span()), schema, root, report)
+            });
         }
         DeValue::Float(number) if !number.as_str().parse().is_ok_and(f64::is_finite) => {
             report.add(Diagnostic::error(span.clone(), "this number is not finite"));

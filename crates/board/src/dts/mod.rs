@@ -6,6 +6,8 @@ mod parser;
 mod preprocess;
 mod references;
 mod scanner;
+#[cfg(test)]
+mod tests;
 mod tree;
 
 use std::path::{Path, PathBuf};

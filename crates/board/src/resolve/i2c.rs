@@ -196,10 +196,11 @@ impl<'a> Resolver<'a> {
                     rival.name, rival.place
                 ),
             };
+            // Two trees of Linux 6.1 have such a clash. Linux binds one of the parts, and the board boots.
+            let is_shipped = first.span.file.in_kernel && second.span.file.in_kernel;
+            let diagnostic = if is_shipped { Diagnostic::warning } else { Diagnostic::error };
             self.report.add(
-                Diagnostic::error(second.span.clone(), message)
-                    .related(first.span.clone(), "the other")
-                    .help(help),
+                diagnostic(second.span.clone(), message).related(first.span.clone(), "the other").help(help),
             );
         }
     }

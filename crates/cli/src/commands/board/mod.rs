@@ -1,15 +1,18 @@
 //! `sideband board`: porting.
 
 mod check;
+mod show;
+mod write;
 
 use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Subcommand;
+use serde::Serialize;
 use sideband_board::{Board, Report};
 
-use crate::output::Outcome;
+use crate::output::{self, Outcome};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -19,8 +22,22 @@ pub(crate) struct Args {
 
 #[derive(Subcommand)]
 enum Action {
+    /// List the built-in boards
+    List {
+        /// Print one JSON document
+        #[arg(long)]
+        json: bool,
+    },
+    /// Start a board that checks clean and runs
+    New(write::NewArgs),
     /// Find a board's mistakes, in every SKU
     Check(check::Args),
+    /// Give every value, with the file and line that set it
+    Show(show::Args),
+    /// Write the header, the BitBake include, the GPIO table, fw_env.config, config.json and platform.json
+    Gen(write::GenArgs),
+    /// Print the JSON Schema of platform.toml, for completion in editors
+    Schema,
 }
 
 #[derive(clap::Args)]
@@ -33,10 +50,39 @@ struct Selection {
     kernel: Option<PathBuf>,
 }
 
+impl Selection {
+    fn load(&self) -> Result<Option<Board>> {
+        load(&self.board, self.kernel.as_deref())
+    }
+}
+
 pub(crate) fn run(args: Args) -> Result<Outcome> {
     match args.action {
+        Action::List { json } => list(json).map(|()| Outcome::Good),
+        Action::New(args) => write::new(&args),
         Action::Check(args) => check::run(&args),
+        Action::Show(args) => show::run(&args),
+        Action::Gen(args) => write::generate(&args),
+        Action::Schema => output::print_json(&sideband_board::platform_schema()).map(|()| Outcome::Good),
     }
+}
+
+fn list(json: bool) -> Result<()> {
+    #[derive(Serialize)]
+    struct Listed {
+        name: &'static str,
+        soc: &'static str,
+        summary: &'static str,
+    }
+    let boards = sideband_board::examples().map(|it| Listed {
+        name: it.name,
+        soc: it.soc.name(),
+        summary: it.summary,
+    });
+    if json {
+        return output::print_json(&boards.collect::<Vec<_>>());
+    }
+    output::print(&output::table(boards.map(|it| [it.name, it.soc, it.summary].map(str::to_owned))))
 }
 
 /// Reads and checks a board, and prints what is wrong with it. `None` if it has errors.

@@ -1,0 +1,9 @@
+# `sideband board show --long` lists every knob, with its range and its meaning.
+MODEL_NAME ?= "@NAME@"
+VER_MAJOR ?= "1"
+VER_MINOR ?= "0"
+
+EEPROM_I2C_BUS ?= "0"
+EEPROM_I2C_ADDRESS ?= "0x57"
+
+inherit prjcommon

@@ -1,0 +1,12 @@
+//! `sideband board`, as a firmware engineer uses it.
+
+#![cfg(test)]
+
+mod accelerators;
+mod checks;
+mod commands;
+mod generated;
+mod knobs;
+mod rig;
+mod saved_files;
+mod skus;
