@@ -1,6 +1,8 @@
 //! `cargo xtask`: checks that need outside programs or data.
 
+mod bench;
 mod interop;
+mod linux;
 mod tools;
 
 use anyhow::Result;
@@ -11,10 +13,13 @@ use clap::Parser;
 enum Task {
     /// Check the product against third-party data and outside programs, which this installs
     Interop(interop::Args),
+    /// Time the release build beside its baselines
+    Bench(bench::Args),
 }
 
 fn main() -> Result<()> {
     match Task::parse() {
         Task::Interop(args) => interop::run(args),
+        Task::Bench(args) => bench::run(args),
     }
 }

@@ -1,7 +1,9 @@
 //! Our daemon agreeing with our simulator proves nothing. These suites meet outside bytes and programs.
 
+mod dts;
 mod framing;
 mod fru;
+mod headers;
 mod redfish;
 mod spdm;
 mod vectors;
@@ -17,6 +19,12 @@ use crate::tools;
 type Suite = (&'static str, fn(&Bench) -> Result<String>);
 
 const SUITES: &[Suite] = &[
+    ("dts-linux-boards", dts::linux_boards),
+    ("dts-shipped-boards-pass", dts::shipped_boards_pass),
+    ("dts-outlines", dts::outlines),
+    ("dts-language", dts::language),
+    ("headers-compile", headers::compilers),
+    ("board-schema", headers::schema),
     ("fru-real-images", fru::real_images),
     ("fru-built-images", fru::built_images),
     ("mctp-recorded-frames", framing::check_recorded),
