@@ -66,13 +66,13 @@ impl Board {
 
         let Some(description) = &description else { return Ok(None) };
         let mut platform = Platform {
-            quirks: Vec::new(),
             version: FORMAT_VERSION,
             board: layers.name.clone(),
             model: knobs.text("MODEL_NAME").to_owned(),
             firmware_version: knobs.text("MC_FW_VERSION").to_owned(),
             system: system_name(description, report),
             attestation: resolve::attestation(description, &layers.board, &mut sources, report),
+            quirks: resolve::quirks(description, report),
             ..Platform::default()
         };
         let tree_of = |variant: &Variant| {

@@ -200,6 +200,18 @@ table! {
         raid_controller: Option<usize>,
     }
 
+    /// In the sensor's unit. Each that is given replaces what the device says.
+    struct SensorLimits {
+        min: Option<f64>,
+        max: Option<f64>,
+        lower_fatal: Option<f64>,
+        lower_critical: Option<f64>,
+        lower_warning: Option<f64>,
+        warning: Option<f64>,
+        critical: Option<f64>,
+        fatal: Option<f64>,
+    }
+
     /// What only a SKU has.
     struct SkuHeader {
         /// As written in the EEPROM.
@@ -228,6 +240,8 @@ pub(super) struct File {
     /// Names the system and its chassis in Redfish. `System` by default.
     system: Option<String>,
     attestation: Option<Attestation>,
+    /// Corrects an accelerator's own limits: by its model, as its FRU gives it, and then by the ID in the sensor's URI.
+    quirks: Named<Named<SensorLimits>>,
     #[schemars(flatten)]
     base: Sections,
     /// Each holds only its differences from the base.
@@ -266,4 +280,4 @@ struct Sections {
     components: Named<Component>,
 }
 
-type Named<T> = std::collections::BTreeMap<String, T>;
+pub(crate) type Named<T> = std::collections::BTreeMap<String, T>;

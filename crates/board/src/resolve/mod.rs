@@ -7,9 +7,11 @@ mod gpios;
 mod hardware;
 mod host;
 mod i2c;
+mod quirks;
 mod thermal;
 mod trust;
 
+pub(crate) use quirks::quirks;
 use sideband_model::platform::{Hardware, Item, Sku};
 pub(crate) use trust::attestation;
 

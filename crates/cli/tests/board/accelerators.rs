@@ -84,6 +84,33 @@ fn a_bus_may_be_a_mux_channel() {
 }
 
 #[test]
+fn quirks_correct_a_models_limits_and_must_be_in_order() {
+    let rig = Rig::new();
+    rig.add(TOML, "[quirks.\"GX 1.0\"]\nGPU_Temp = { max = 125, lower_warning = 5, critical = 90.5 }");
+    let quirk = &rig.platform()["quirks"][0];
+    let limits = &quirk["sensors"]["GPU_Temp"];
+    assert_eq!(
+        json!([
+            quirk["model"],
+            limits["min"],
+            limits["max"],
+            limits["lower_warning"],
+            limits["upper_critical"]
+        ]),
+        json!(["GX 1.0", null, 125.0, 5.0, 90.5])
+    );
+    for (line, says) in [
+        ("T = { max = 80, critical = 90 }", "`max` is 80, which is below `critical`"),
+        ("T = { lower_warning = 5, warning = 5 }", "no normal range"),
+        ("T = { min = 0, max = 0 }", "no normal range"),
+        ("T = { critcal = 90 }", "did you mean `critical`?"),
+        ("\"GPU Temp\" = { max = 1 }", "cannot be a sensor's ID"),
+    ] {
+        Rig::new().add(TOML, &format!("[quirks.GX]\n{line}")).assert_error(TOML, line, says);
+    }
+}
+
+#[test]
 fn roots_and_reference_values_are_carried_and_a_private_key_is_not() {
     let rig = Rig::new();
     rig.write("trust/vendor.pem", format!("subject=Vendor\r\n{}", CERTIFICATE.replace('\n', "\r\n")));
