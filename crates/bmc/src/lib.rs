@@ -20,6 +20,7 @@ use sideband_redfish::Server;
 use sideband_service::Service;
 use sideband_store::Store;
 use tokio::net::TcpListener;
+use tokio::sync::watch;
 
 /// 2026-01-01. A system clock before this has never been set.
 const EARLIEST_REAL_TIME: Duration = Duration::from_secs(1_767_225_600);
@@ -83,6 +84,11 @@ impl Daemon {
         };
         let server = Server::new(parts, listener.local_addr()?)?;
         Ok(Self { inventory, service, devices, server, listener })
+    }
+
+    /// For telling the daemon whether the devices have main power.
+    pub fn device_power(&self) -> watch::Sender<bool> {
+        self.devices.handle().power
     }
 
     /// One future that owns all the daemon's tasks. Dropping it stops them, and cleans nothing up.

@@ -1,17 +1,19 @@
-//! Attesting a device: at discovery, on request and periodically.
+//! Attesting a device: at discovery, on request, periodically and when the trusted roots change.
 
 use std::convert::Infallible;
+use std::sync::Arc;
 use std::time::Duration;
 
-use sideband_attest::{Subject, Transport, TransportError};
+use sideband_attest::{Policy, Subject, Transport, TransportError};
 use sideband_bus::Endpoint;
 use sideband_model::event::EventKind;
 use sideband_model::inventory::{Attestation, AttestationStatus, SpdmReport};
 use sideband_store::Access;
 use sideband_wire::mctp::MessageType;
 use tokio::sync::Mutex;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, timeout};
 
+use crate::lock;
 use crate::session::Session;
 
 /// The wait after a conversation that got no answer doubles from the first to the last.
@@ -28,10 +30,12 @@ pub fn evidence_file(slot: &str) -> String {
 #[derive(Default)]
 pub(crate) struct Attester {
     /// Conversations in a row that got no answer. A device has one SPDM connection, and this is its lock.
-    silences: Mutex<u32>,
+    pub(crate) silences: Mutex<u32>,
+    /// The policy of the last attempt.
+    judged_by: std::sync::Mutex<Arc<Policy>>,
 }
 
-struct Spdm<'a>(&'a Endpoint);
+pub(crate) struct Spdm<'a>(pub(crate) &'a Endpoint);
 
 impl Transport for Spdm<'_> {
     async fn exchange(&self, request: &[u8], timeout: Duration) -> Result<Vec<u8>, TransportError> {
@@ -43,6 +47,8 @@ impl Session<'_> {
     /// Puts a verdict in the inventory, unless the device does not answer.
     pub(crate) async fn attest(&self) -> Result<(), TransportError> {
         let mut silences = self.attester.silences.lock().await;
+        let policy = self.slot.shared.roots.policy.borrow().clone();
+        *lock(&self.attester.judged_by) = policy.clone();
         if !self.identity.speaks(MessageType::SPDM) {
             self.publish(unverified("it does not speak SPDM".into())).await;
             return Ok(());
@@ -53,7 +59,7 @@ impl Session<'_> {
             firmware_version: self.identity.firmware_version.clone(),
         };
         let now = shared.inventory.clock().now();
-        match sideband_attest::attest(&Spdm(&self.endpoint), &shared.policy, &subject, now).await {
+        match sideband_attest::attest(&Spdm(&self.endpoint), &policy, &subject, now).await {
             Ok(attestation) => {
                 *silences = 0;
                 self.publish(attestation).await;
@@ -77,7 +83,9 @@ impl Session<'_> {
                 0 => self.slot.shared.attestation_interval,
                 silences => LAST_RETRY.min(FIRST_RETRY * 2u32.pow(silences.min(8) - 1)),
             };
-            sleep(wait).await;
+            let mut policy = self.slot.shared.roots.policy.subscribe();
+            let is_new = |policy: &Arc<Policy>| !Arc::ptr_eq(policy, &lock(&self.attester.judged_by));
+            let _ = timeout(wait, policy.wait_for(is_new)).await;
             // Silence is counted, and sets the next wait.
             let _ = self.attest().await;
         }

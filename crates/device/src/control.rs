@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use sideband_bus::{CallError, Priority::Control};
-use sideband_model::command::{Action, Command, Refusal};
+use sideband_model::command::{Action, Command, Outcome, Refusal};
 use sideband_model::event::EventKind;
 use sideband_wire::Counted;
 use sideband_wire::pldm::effecter::*;
@@ -19,8 +19,8 @@ const SETTLING_TIME: Duration = Duration::from_secs(5);
 
 /// Tells the caller the outcome when it is dropped, also if the session ends in the middle of a command.
 struct Waiting {
-    reply: Option<oneshot::Sender<Result<(), Refusal>>>,
-    outcome: Result<(), Refusal>,
+    reply: Option<oneshot::Sender<Outcome>>,
+    outcome: Outcome,
 }
 
 impl Drop for Waiting {
@@ -44,7 +44,7 @@ pub(crate) async fn serve(session: &Session<'_>, commands: &mut mpsc::Receiver<C
         let mut caller_waiting = Waiting { reply: Some(reply), outcome: Err(Refusal::Unfinished) };
         let outcome = carry_out(session, &action, force, &mut caller_waiting).await;
         match &outcome {
-            Ok(()) => tracing::info!("{}: {action:?} for {caller:?}: done", session.slot.slot.name),
+            Ok(_) => tracing::info!("{}: {action:?} for {caller:?}: done", session.slot.slot.name),
             Err(refusal) => {
                 tracing::warn!("{}: {action:?} for {caller:?}: {refusal}", session.slot.slot.name)
             }
@@ -58,15 +58,11 @@ pub(crate) async fn serve(session: &Session<'_>, commands: &mut mpsc::Receiver<C
     std::future::pending().await
 }
 
-async fn carry_out(
-    session: &Session<'_>,
-    action: &Action,
-    force: bool,
-    caller: &mut Waiting,
-) -> Result<(), Refusal> {
+async fn carry_out(session: &Session<'_>, action: &Action, force: bool, caller: &mut Waiting) -> Outcome {
     let (description, name) = (session.description.borrow().clone(), &session.slot.slot.name);
     let stored = &session.slot.shared.caps;
-    match action {
+    let done = match action {
+        Action::Measure(request) => return session.measure(request).await.map(Some),
         Action::Attest => session.attest().await.map_err(|silence| Refusal::Device(silence.to_string())),
         _ if !force && !session.is_trusted() => Err(Refusal::NotTrusted),
         Action::SetPowerCap { cap: id, watts } => {
@@ -80,7 +76,7 @@ async fn carry_out(
             let trigger = description.reset_to_defaults.ok_or(Refusal::Unsupported)?;
             pull(session, trigger).await.map_err(not_done)?;
             // A device may restart to do this, which ends the session before anything can be read back.
-            caller.outcome = Ok(());
+            caller.outcome = Ok(None);
             let forgotten = stored.change(name, |caps| caps.clear()).await;
             settle(|| has_taken(session, trigger)).await?;
             for cap in &description.caps {
@@ -88,7 +84,8 @@ async fn carry_out(
             }
             forgotten.map_err(Refusal::NotStored)
         }
-    }
+    };
+    done.map(|()| None)
 }
 
 /// Asks `is_done` until it says so.
@@ -214,6 +211,6 @@ async fn has_taken(session: &Session<'_>, trigger: Trigger) -> Result<bool, Refu
 async fn reset(session: &Session<'_>, trigger: Trigger, caller: &mut Waiting) -> Result<(), Refusal> {
     pull(session, trigger).await.map_err(not_done)?;
     // If the session ends first, that is the restart too.
-    caller.outcome = Ok(());
+    caller.outcome = Ok(None);
     settle(|| async { Ok(session.check_identity().await.is_err()) }).await
 }

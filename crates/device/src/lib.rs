@@ -10,9 +10,12 @@ mod description;
 mod events;
 mod fru;
 mod identity;
+mod last_known;
 mod lifecycle;
+mod measurements;
 mod poll;
 mod repository;
+mod roots;
 mod session;
 mod slot;
 mod stored_caps;
@@ -29,6 +32,7 @@ use sideband_host::eeprom::FruReader;
 use sideband_model::command::Commands;
 use sideband_model::inventory::Inventory;
 use sideband_model::platform::{AttestationPolicy, Platform, Quirk, Sku};
+use sideband_model::trust::TrustedRoots;
 use sideband_store::{Store, StoreError};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -36,7 +40,9 @@ use tokio::task::JoinSet;
 pub use attestation::evidence_file;
 pub use identity::{Identity, Terminus};
 
+use last_known::LastKnown;
 use lifecycle::Lifecycle;
+use roots::Roots;
 use slot::SlotState;
 use stored_caps::StoredCaps;
 
@@ -52,7 +58,8 @@ pub struct Parts {
 /// What every slot's task shares.
 struct Shared {
     fru: Arc<dyn FruReader>,
-    policy: Policy,
+    roots: Arc<Roots>,
+    last_known: LastKnown,
     enforce: bool,
     attestation_interval: Duration,
     quirks: Vec<Quirk>,
@@ -63,7 +70,7 @@ struct Shared {
 
 pub struct Devices {
     handle: Handle,
-    inventory: Inventory,
+    shared: Arc<Shared>,
     slots: Vec<Lifecycle>,
 }
 
@@ -72,6 +79,7 @@ pub struct Devices {
 pub struct Handle {
     pub commands: Commands,
     pub networks: Arc<Networks>,
+    pub roots: Arc<dyn TrustedRoots>,
     /// Whether the devices have main power. Any change starts discovery again.
     pub power: watch::Sender<bool>,
 }
@@ -90,13 +98,14 @@ impl Devices {
         let networks = Arc::new(Networks::new(sku, buses, inventory.events().clone()));
         let shared = Arc::new(Shared {
             fru,
-            policy,
+            roots: Arc::new(Roots::load(policy, &store)?),
+            last_known: LastKnown::load(&store),
             enforce: platform.attestation.policy == AttestationPolicy::Enforce,
             attestation_interval: Duration::from_secs(platform.attestation.interval_seconds.max(1).into()),
             quirks: platform.quirks.clone(),
             caps: StoredCaps::load(&store)?,
             store,
-            inventory: inventory.clone(),
+            inventory,
         });
         let (commands, queues) = Commands::new(sku.slots.iter().map(|slot| slot.name.as_str()));
         let power = watch::Sender::new(true);
@@ -111,7 +120,7 @@ impl Devices {
             ))
         });
         let slots = slots.collect::<Result<_, StartError>>()?;
-        Ok(Self { handle: Handle { commands, networks, power }, inventory, slots })
+        Ok(Self { handle: Handle { commands, networks, roots: shared.roots.clone(), power }, shared, slots })
     }
 
     pub fn handle(&self) -> Handle {
@@ -129,7 +138,11 @@ impl Devices {
         for slot in self.slots {
             tasks.spawn(slot.run());
         }
-        bus_watch::run(&self.handle.networks, &states, &self.inventory).await
+        let Shared { last_known, inventory, store, .. } = &*self.shared;
+        tokio::select! {
+            never = bus_watch::run(&self.handle.networks, &states, inventory) => never,
+            never = last_known.keep(inventory, store) => never,
+        }
     }
 }
 

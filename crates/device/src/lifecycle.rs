@@ -120,6 +120,9 @@ impl Lifecycle {
                     Ok(endpoint) => return endpoint,
                     Err(cause) => cause.to_string(),
                 };
+                if !*power.borrow() && source != Source::Silent {
+                    slot.shared.last_known.recall(slot, source == Source::Answers);
+                }
                 let state = match (source, *has_answered) {
                     (Source::Silent | Source::None, false) if slot.module().state == ModuleState::Absent => {
                         ModuleState::Absent

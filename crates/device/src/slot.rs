@@ -66,7 +66,8 @@ impl SlotState {
             module.sensors.iter().for_each(|sensor| sensor.record_absence(Absence::Stale));
             module.states.iter_mut().for_each(|state| state.value = None);
             module.power_caps.iter_mut().for_each(|cap| cap.present = None);
-            (module.reported_health, module.telemetry, module.eid) = (None, Arc::default(), None);
+            module.telemetry.forget_readings();
+            (module.reported_health, module.eid) = (None, None);
         });
     }
 
@@ -75,6 +76,7 @@ impl SlotState {
         self.update(|module| {
             (module.eid, module.attestation, module.defects) =
                 (Some(eid), Attestation::default(), Vec::new());
+            module.chains.clear();
         });
         self.set_state(ModuleState::Starting, None);
     }

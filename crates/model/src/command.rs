@@ -7,6 +7,8 @@ use std::time::Duration;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, timeout_at};
 
+use crate::inventory::SpdmReport;
+
 /// Commands that may wait for one slot.
 pub const QUEUE_LENGTH: usize = 8;
 
@@ -19,8 +21,11 @@ pub struct Command {
     pub force: bool,
     /// The command is not started after this.
     pub deadline: Instant,
-    pub reply: oneshot::Sender<Result<(), Refusal>>,
+    pub reply: oneshot::Sender<Outcome>,
 }
+
+/// Only [`Action::Measure`] gives a report.
+pub type Outcome = Result<Option<Arc<SpdmReport>>, Refusal>;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Action {
@@ -34,6 +39,20 @@ pub enum Action {
     ResetToDefaults,
     /// Ends when the new verdict is in the inventory, whatever it is.
     Attest,
+    /// A fresh SPDM exchange, whose evidence goes to the caller.
+    Measure(MeasurementRequest),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct MeasurementRequest {
+    /// `None` takes a random one.
+    pub nonce: Option<[u8; 32]>,
+    /// The certificate slot whose key signs.
+    pub slot: u8,
+    /// As in SPDM: 255 alone is all of them, and 0 is their count.
+    pub indices: Vec<u8>,
+    /// Prefer bit streams to digests.
+    pub raw: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
@@ -48,6 +67,9 @@ pub enum Refusal {
     NotTrusted,
     #[error("the device has no such control")]
     Unsupported,
+    /// The device cannot give what was asked of it.
+    #[error("{0}")]
+    Incapable(String),
     #[error("{value} is outside the device's limits, {min} to {max}")]
     OutOfRange { value: f64, min: f64, max: f64 },
     #[error("the device did not do it: {0}")]
@@ -83,6 +105,27 @@ impl Commands {
         force: bool,
         patience: Duration,
     ) -> Result<(), Refusal> {
+        self.send(slot, caller, action, force, patience).await.map(drop)
+    }
+
+    pub async fn measure(
+        &self,
+        slot: &str,
+        caller: &str,
+        request: MeasurementRequest,
+        patience: Duration,
+    ) -> Result<Arc<SpdmReport>, Refusal> {
+        self.send(slot, caller, Action::Measure(request), false, patience).await?.ok_or(Refusal::Unfinished)
+    }
+
+    async fn send(
+        &self,
+        slot: &str,
+        caller: &str,
+        action: Action,
+        force: bool,
+        patience: Duration,
+    ) -> Outcome {
         let queue = self.queues.get(slot).ok_or_else(|| Refusal::NoSuchSlot(slot.into()))?;
         let (reply, outcome) = oneshot::channel();
         let deadline = Instant::now() + patience;

@@ -4,6 +4,7 @@ pub mod command;
 pub mod event;
 pub mod inventory;
 pub mod platform;
+pub mod trust;
 mod wall_clock;
 
 pub use wall_clock::WallClock;

@@ -59,6 +59,7 @@ faults! {
     ExtraSensor "extra-sensor" Lasting "gains a sensor, and announces the change",
     FailedSensor "failed-sensor" Lasting "has an inlet sensor that has failed",
     Overheat "overheat" Lasting "heats past its critical thresholds",
+    LinkDown "link-down" Lasting "has one link down",
     StuckCap "stuck-cap" Lasting "accepts a power cap and never applies it",
     GpuError "gpu-error" Momentary "sends a vendor error event",
     Cper "cper" Momentary "sends an error record that has to be polled for in parts",

@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep_until};
 use crate::bridge::Bridge;
 use crate::bus::Bus;
 use crate::fault::Kind;
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, Product};
 use crate::node::{Node, Segment};
 use crate::pki::Pki;
 use crate::{Fault, Scenario, SimError, lock};
@@ -29,6 +29,7 @@ pub struct Hardware {
     script: Vec<(Duration, String, Fault, bool)>,
     start: Instant,
     ac_power: watch::Sender<bool>,
+    device_power: watch::Sender<bool>,
 }
 
 impl Hardware {
@@ -40,6 +41,7 @@ impl Hardware {
         pki: Pki,
         on_serial: &[String],
     ) -> Result<Arc<Self>, SimError> {
+        let sku = &scenario.fit(sku);
         let builder = Builder { sku, scenario, pki: Arc::new(pki) };
         let slots = sku.slots.iter().map(|slot| slot.name.clone());
         let mut targets: Vec<_> = slots.chain(sku.bridges.iter().map(|bridge| bridge.name.clone())).collect();
@@ -67,7 +69,15 @@ impl Hardware {
             buses.insert(settings.name.clone(), bus);
         }
         let (start, ac_power) = (Instant::now(), watch::Sender::new(true));
-        let mut hardware = Self { sku: sku.clone(), buses, targets, script: Vec::new(), start, ac_power };
+        let mut hardware = Self {
+            sku: sku.clone(),
+            buses,
+            targets,
+            script: Vec::new(),
+            start,
+            ac_power,
+            device_power: watch::Sender::new(true),
+        };
         hardware.load_script(scenario)?;
         Ok(Arc::new(hardware))
     }
@@ -167,17 +177,34 @@ impl Hardware {
         Ok(())
     }
 
+    pub fn device_power(&self) -> watch::Receiver<bool> {
+        self.device_power.subscribe()
+    }
+
+    /// The main power of every slot. The BMC, the bridges and the FRUs stay up, and an AC cycle leaves it as it is.
+    pub fn set_device_power(&self, on: bool) -> Result<(), SimError> {
+        for slot in &self.sku.slots {
+            self.with_node(&slot.name, |node| match node {
+                Node::Gpu(gpu) => gpu.set_power(on, self.start.elapsed()),
+                Node::Bridge(_) => Ok(()),
+            })??;
+        }
+        self.device_power.send_if_modified(|power| std::mem::replace(power, on) != on);
+        Ok(())
+    }
+
     pub(crate) fn eeprom(&self, slot: &str) -> Option<Vec<u8>> {
         let image = |node: &mut Node| if let Node::Gpu(gpu) = node { gpu.eeprom() } else { None };
         self.with_node(slot, image).ok()?.filter(|_| *self.ac_power.borrow())
     }
 
     fn resolve(&self, target: &str) -> Result<&str, SimError> {
-        let slots = self.sku.slots.len();
+        let mut gpus =
+            self.sku.slots.iter().filter(|slot| slot.kind.holds_accelerator()).map(|slot| &slot.name);
         let found = match target {
-            "first-slot" => self.targets.iter().take(slots).next(),
-            "last-slot" => self.targets.iter().take(slots).next_back(),
-            "first-bridge" => self.targets.get(slots),
+            "first-slot" => gpus.next(),
+            "last-slot" => gpus.next_back(),
+            "first-bridge" => self.targets.get(self.sku.slots.len()),
             _ => (self.targets.iter().find(|name| *name == target))
                 .or_else(|| self.targets.iter().find(|name| name.eq_ignore_ascii_case(target))),
         };
@@ -211,8 +238,8 @@ impl Builder<'_> {
         let here = |attachment: &Attachment| attachment.bus == bus && attachment.bridge.as_deref() == bridge;
         let mut nodes = Segment::new();
         for (position, slot) in self.sku.slots.iter().enumerate().filter(|(_, slot)| here(&slot.attachment)) {
-            let gpu =
-                Gpu::new(&slot.name, position, &self.scenario.devices, self.scenario.seed, self.pki.clone())?;
+            let (product, Scenario { devices, seed, .. }) = (Product::fitting(self.sku, slot), self.scenario);
+            let gpu = Gpu::new(&slot.name, product, position, devices, *seed, self.pki.clone())?;
             nodes.push((slot.attachment.address.unwrap_or(0), Node::Gpu(Box::new(gpu))));
         }
         for next in self.sku.bridges.iter().filter(|next| here(&next.attachment)) {

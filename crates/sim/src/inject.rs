@@ -23,6 +23,8 @@ const PATIENCE: Duration = Duration::from_secs(5);
 pub enum Injection {
     AcOff,
     AcOn,
+    PowerOff,
+    PowerOn,
     Fault { target: String, name: Fault },
     Clear { target: String, name: Option<Fault> },
 }
@@ -64,6 +66,8 @@ impl InjectSocket {
                     hardware.set_ac_power(false)
                 }
                 Injection::AcOn => hardware.set_ac_power(true),
+                Injection::PowerOff => hardware.set_device_power(false),
+                Injection::PowerOn => hardware.set_device_power(true),
                 Injection::Fault { target, name } => hardware.inject(&target, name),
                 Injection::Clear { target, name } => hardware.clear(&target, name),
             };

@@ -20,7 +20,7 @@ use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use fault::Fault;
-pub use gpu::{MODEL, reference_values};
+pub use gpu::{MODEL, all_reference_values, reference_values};
 pub use hardware::Hardware;
 pub use random::Random;
 pub use scenario::{SCENARIOS, Scenario};

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde::Deserialize;
+use sideband_model::platform::Sku;
 
 use crate::Fault;
 
@@ -48,6 +49,9 @@ pub struct Scenario {
     /// Reach every bus through a serial line and a bridge, whatever the board says.
     #[serde(default)]
     pub serial: bool,
+    /// Take the board's switches and retimers off it.
+    #[serde(default)]
+    pub accelerators_only: bool,
     #[serde(default)]
     pub devices: Devices,
     #[serde(default, rename = "fault")]
@@ -88,7 +92,7 @@ pub enum VendorBinding {
 #[serde(deny_unknown_fields)]
 pub struct ScriptedFault {
     pub name: Fault,
-    /// A slot's or a bridge's name. `first-slot`, `last-slot` and `first-bridge` fit any board.
+    /// A slot's or a bridge's name. `first-slot` and `last-slot`, which are GPUs, and `first-bridge` fit any board.
     pub target: String,
     #[serde(default)]
     pub at: Seconds,
@@ -118,6 +122,13 @@ impl Scenario {
             )),
             None => Ok(scenario),
         }
+    }
+
+    /// The SKU as this scenario builds it.
+    pub fn fit(&self, sku: &Sku) -> Sku {
+        let mut sku = sku.clone();
+        sku.retain_slots(|slot| !self.accelerators_only || slot.kind.holds_accelerator());
+        sku
     }
 
     pub fn built_in(name: &str) -> Option<Self> {

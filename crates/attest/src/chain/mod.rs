@@ -60,6 +60,11 @@ impl<'a> Chain<'a> {
 }
 
 impl Roots {
+    /// In DER.
+    pub fn certificates(&self) -> &[Vec<u8>] {
+        &self.certificates
+    }
+
     /// Trusts every certificate in a PEM text.
     pub fn add_pem(&mut self, text: &str) -> Result<(), FormatError> {
         let blocks =

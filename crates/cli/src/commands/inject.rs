@@ -25,6 +25,10 @@ enum Action {
     AcOff,
     /// Restore the board's power
     AcOn,
+    /// Cut the devices' main power, as when the host is off. The BMC and the FRUs stay up
+    PowerOff,
+    /// Restore the devices' main power
+    PowerOn,
     /// Give a slot's device, or a bridge, a fault
     Fault {
         slot: String,
@@ -47,6 +51,8 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
         }
         Action::AcOff => ("AC power is off".into(), Injection::AcOff),
         Action::AcOn => ("AC power is on".into(), Injection::AcOn),
+        Action::PowerOff => ("The devices' main power is off".into(), Injection::PowerOff),
+        Action::PowerOn => ("The devices' main power is on".into(), Injection::PowerOn),
         Action::Fault { slot, name } => {
             (format!("{slot} {}", name.help()), Injection::Fault { target: slot, name })
         }

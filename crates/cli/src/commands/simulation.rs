@@ -53,7 +53,7 @@ impl Simulation {
     /// `None` if the board or the scenario is wrong, which has then been said.
     pub(super) fn load(args: &Args) -> Result<Option<Self>> {
         let Some(board) = board::load(&args.board, args.kernel.as_deref())? else { return Ok(None) };
-        let platform = board.platform().clone();
+        let mut platform = board.platform().clone();
         let sku = args
             .chassis_id
             .as_deref()
@@ -67,7 +67,11 @@ impl Simulation {
             args.state.clone().unwrap_or_else(|| Path::new(STATE_ROOT).join(&platform.board)),
         )?;
         let report = |error: &String| eprintln!("error: scenario {}: {error}", args.scenario);
-        Ok(scenario.inspect_err(report).ok().map(|scenario| Self { platform, state, scenario }))
+        let Ok(scenario) = scenario.inspect_err(report) else { return Ok(None) };
+        for sku in std::iter::once(&mut platform.default_sku).chain(&mut platform.other_skus) {
+            *sku = scenario.fit(sku);
+        }
+        Ok(Some(Self { platform, state, scenario }))
     }
 
     /// Takes the state folder, and makes the simulator's keys in it if they are not there.

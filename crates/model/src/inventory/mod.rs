@@ -6,6 +6,7 @@
 mod attestation;
 mod bus;
 mod module;
+mod parts;
 mod sensor;
 mod telemetry;
 
@@ -16,6 +17,7 @@ use tokio::sync::watch;
 pub use attestation::{Attestation, AttestationStatus, Check, Measurement, SpdmReport};
 pub use bus::BusReport;
 pub use module::{Asset, Entity, EntityKind, Health, Module, ModuleState, PowerCap, State, StateValue};
+pub use parts::LinkReport;
 pub use sensor::{Absence, Quantity, Reading, Sensor, SensorInfo, Thresholds};
 pub use telemetry::{Metric, Telemetry};
 

@@ -1,7 +1,9 @@
 //! One slot and the accelerator in it.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use super::{Attestation, AttestationStatus, Sensor, Telemetry};
@@ -21,6 +23,8 @@ pub struct Module {
     pub eid: Option<u8>,
     pub firmware_version: Option<String>,
     pub attestation: Attestation,
+    /// By SPDM slot, the chains that have signed measurements for a caller. DER, root first.
+    pub chains: BTreeMap<u8, Arc<[Vec<u8>]>>,
     pub entities: Arc<[Entity]>,
     pub sensors: Arc<[Sensor]>,
     /// The worst that the device's own health sensors say.
@@ -91,7 +95,8 @@ pub enum Health {
 }
 
 /// A field that the FRU leaves empty is `None`.
-#[derive(Debug, Clone, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Asset {
     pub manufacturer: Option<String>,
     pub model: Option<String>,
@@ -99,6 +104,7 @@ pub struct Asset {
     pub serial_number: Option<String>,
     pub version: Option<String>,
     /// The source has stopped answering, and this is its last good copy.
+    #[serde(skip)]
     pub stale: bool,
 }
 
@@ -162,6 +168,7 @@ impl Module {
             eid: None,
             firmware_version: None,
             attestation: Attestation::default(),
+            chains: BTreeMap::new(),
             entities: Arc::new([]),
             sensors: Arc::new([]),
             reported_health: None,

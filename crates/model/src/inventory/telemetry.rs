@@ -4,17 +4,24 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 /// These are read every few seconds, on the bus time that is left.
 const STALE_AFTER: Duration = Duration::from_secs(60);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Metric {
     ProcessorUtilisationPercent,
     MemoryUtilisationPercent,
     ProcessorClockMhz,
     MemoryClockMhz,
+    ProcessorMinClockMhz,
+    ProcessorMaxClockMhz,
+    MemoryMinClockMhz,
+    MemoryMaxClockMhz,
+    MemorySizeMib,
     SramCorrectedErrors,
     SramUncorrectedErrors,
     DramCorrectedErrors,
@@ -47,6 +54,19 @@ pub enum Metric {
     PortLinkDowns,
 }
 
+impl Metric {
+    /// A fact is part of what the device is. It does not go stale, and outlasts the device's power.
+    pub fn is_fact(self) -> bool {
+        use Metric::*;
+        let identity = matches!(self, PciVendorId | PciDeviceId | PciSubsystemVendorId | PciSubsystemId);
+        let clock = matches!(
+            self,
+            ProcessorMinClockMhz | ProcessorMaxClockMhz | MemoryMinClockMhz | MemoryMaxClockMhz
+        );
+        identity || clock || matches!(self, MemorySizeMib | PcieMaxGeneration | PcieMaxLanes | PortCount)
+    }
+}
+
 /// A metric of the whole device has port `None`. Ports count from 0.
 type Key = (Metric, Option<u8>);
 
@@ -64,6 +84,17 @@ impl Telemetry {
     pub fn get(&self, metric: Metric, port: Option<u8>, now: Instant) -> Option<f64> {
         let (value, taken) =
             *self.values.lock().unwrap_or_else(PoisonError::into_inner).get(&(metric, port))?;
-        (now.saturating_duration_since(taken) <= STALE_AFTER).then_some(value)
+        (metric.is_fact() || now.saturating_duration_since(taken) <= STALE_AFTER).then_some(value)
+    }
+
+    pub fn facts(&self) -> Vec<(Metric, f64)> {
+        let values = self.values.lock().unwrap_or_else(PoisonError::into_inner);
+        let all = values.iter().map(|((metric, _), (value, _))| (*metric, *value));
+        all.filter(|(metric, _)| metric.is_fact()).collect()
+    }
+
+    /// Keeps the facts.
+    pub fn forget_readings(&self) {
+        self.values.lock().unwrap_or_else(PoisonError::into_inner).retain(|(metric, _), _| metric.is_fact());
     }
 }

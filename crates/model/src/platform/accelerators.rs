@@ -63,7 +63,7 @@ pub struct Bridge {
 pub struct Slot {
     /// Names the module's chassis, such as `OAM_0`. ASCII letters, digits, `_` and `-`.
     pub name: String,
-    /// Names its accelerator, such as `GPU_0`. The same alphabet.
+    /// Names its device, such as `GPU_0`. The same alphabet.
     pub processor: String,
     /// What is printed on the board beside it.
     pub label: String,
@@ -79,6 +79,16 @@ pub enum SlotKind {
     Module,
     /// An add-in card.
     Card,
+    /// Soldered to the board.
+    PcieSwitch,
+    /// A PCIe retimer, soldered to the board.
+    Retimer,
+}
+
+impl SlotKind {
+    pub fn holds_accelerator(self) -> bool {
+        matches!(self, Self::Module | Self::Card)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

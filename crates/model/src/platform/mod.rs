@@ -2,6 +2,7 @@
 
 mod accelerators;
 mod check;
+mod fabrics;
 mod host;
 mod i2c;
 mod quirks;
@@ -16,6 +17,7 @@ pub use accelerators::{
     SlotKind,
 };
 pub use check::{Item, Problem, is_chassis_id, is_file_name, is_name};
+pub use fabrics::{Fabric, FabricProtocol, LinkEnd, MAX_PORTS, PciAddress};
 pub use host::{
     BiosUpdate, BmcFlash, BoardEeprom, Component, ComponentKind, Enclosure, FlashPartition, Gpio, GpioRole,
     LedGroup, LedRole, Power, PowerIc, Region, RestorePolicy, Snmp,
@@ -71,6 +73,11 @@ pub struct Sku {
     pub buses: Vec<Bus>,
     pub bridges: Vec<Bridge>,
     pub slots: Vec<Slot>,
+    #[serde(default)]
+    pub fabrics: Vec<Fabric>,
+    /// By slot, where the host always finds its device. No device can say that.
+    #[serde(default)]
+    pub pci_addresses: BTreeMap<String, PciAddress>,
     /// The file name of a program that runs once this SKU has been chosen.
     #[serde(default)]
     pub hook: Option<String>,
@@ -104,6 +111,22 @@ pub enum PlatformError {
     Version(u64),
     #[error("the platform description is inconsistent: {}", .0.join("; "))]
     Inconsistent(Vec<String>),
+}
+
+impl Sku {
+    /// Takes the other slots out, and with them whatever names them.
+    pub fn retain_slots(&mut self, keep: impl Fn(&Slot) -> bool) {
+        self.slots.retain(keep);
+        let is_kept = |name: &String| self.slots.iter().any(|slot| slot.name == *name);
+        self.pci_addresses.retain(|slot, _| is_kept(slot));
+        for fabric in &mut self.fabrics {
+            fabric.links.retain(|ends| ends.iter().all(|end| is_kept(&end.slot)));
+        }
+        self.fabrics.retain(|fabric| !fabric.links.is_empty());
+        for control in self.zones.iter_mut().flat_map(|zone| &mut zone.loops) {
+            control.slots.retain(is_kept);
+        }
+    }
 }
 
 impl Platform {

@@ -50,6 +50,7 @@ pub(super) fn module(view: &View, module: &Module) -> Value {
         "ChassisType": match slot.kind {
             SlotKind::Module => "Module",
             SlotKind::Card => "Card",
+            SlotKind::PcieSwitch | SlotKind::Retimer => "Component",
         },
         "Status": status::of_module(view, module, &slot.name),
         "Location": {

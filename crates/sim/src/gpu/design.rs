@@ -23,15 +23,19 @@ pub(super) const FIRST_STATE_SENSOR: u16 = 5000;
 /// The member of the card's and each link's state sensor that follows health: presence, or link state.
 pub(super) const SECOND_MEMBER: u8 = 1;
 
-const IN_CARD: u16 = 100;
+pub(super) const IN_CARD: u16 = 100;
 const IN_GPU: u16 = 200;
 
-const fn entity(entity_type: EntityType, entity_instance: u16, entity_container_id: u16) -> Entity {
+pub(super) const fn entity(
+    entity_type: EntityType,
+    entity_instance: u16,
+    entity_container_id: u16,
+) -> Entity {
     Entity { entity_type, entity_instance, entity_container_id }
 }
 
 pub(super) const CARD: Entity = entity(EntityType::ADD_IN_CARD, 1, 0);
-const CONTROLLER: Entity = entity(EntityType::MANAGEMENT_CONTROLLER, 1, IN_CARD);
+pub(super) const CONTROLLER: Entity = entity(EntityType::MANAGEMENT_CONTROLLER, 1, IN_CARD);
 const GPU: Entity = entity(EntityType::ACCELERATOR, 1, IN_CARD);
 const PCIE: Entity = entity(EntityType::PCIE_BUS, 1, IN_CARD);
 const CARD_REGULATOR: Entity = entity(EntityType::DC_DC_CONVERTER, 1, IN_CARD);
@@ -57,7 +61,7 @@ pub(super) struct SensorDesign {
     pub(super) id: u16,
     pub(super) entity: Entity,
     pub(super) source: Source,
-    name: String,
+    pub(super) name: String,
 }
 
 pub(super) const INLET_SENSOR: u16 = 1;
@@ -104,27 +108,37 @@ pub(super) fn sensors(thermal_only: Option<SensorCount>, extra: bool) -> Vec<Sen
     (1..).zip(sensors).map(|(id, (name, entity, source))| SensorDesign { id, entity, source, name }).collect()
 }
 
+pub(super) fn association(
+    container_id: u16,
+    association_type: AssociationKind,
+    container: Entity,
+    parts: Vec<Entity>,
+) -> Body {
+    Body::EntityAssociation(EntityAssociation {
+        container_id,
+        association_type,
+        container,
+        contained: Counted(parts),
+    })
+}
+
+pub(super) fn locator() -> Body {
+    let locator = Locator::Eid(Eid::NULL);
+    Body::TerminusLocator(TerminusLocator {
+        terminus_handle: HANDLE,
+        validity: 1,
+        tid: 0,
+        container_id: 0,
+        locator,
+    })
+}
+
 /// Every record, in the repository's order.
 pub(super) fn records(sensors: &[SensorDesign]) -> Vec<Body> {
-    let association = |container_id, association_type, container, contained: Vec<Entity>| {
-        Body::EntityAssociation(EntityAssociation {
-            container_id,
-            association_type,
-            container,
-            contained: Counted(contained),
-        })
-    };
     let on_card = [CONTROLLER, GPU, PCIE, CARD_REGULATOR].into_iter().chain(links()).collect();
     let on_gpu = [CORE_REGULATOR, MEMORY_REGULATOR].into_iter().chain(memory()).collect();
-    let locator = Locator::Eid(Eid::NULL);
     let mut records = vec![
-        Body::TerminusLocator(TerminusLocator {
-            terminus_handle: HANDLE,
-            validity: 1,
-            tid: 0,
-            container_id: 0,
-            locator,
-        }),
+        locator(),
         association(IN_CARD, AssociationKind::PHYSICAL, CARD, on_card),
         association(IN_GPU, AssociationKind::PHYSICAL, GPU, on_gpu),
         association(300, AssociationKind::LOGICAL, COLD_PLATE, [GPU].into_iter().chain(memory()).collect()),
@@ -135,7 +149,8 @@ pub(super) fn records(sensors: &[SensorDesign]) -> Vec<Body> {
         }),
     ];
     records.extend(sensors.iter().flat_map(sensor_records));
-    records.extend((FIRST_STATE_SENSOR..).zip(watched_entities()).map(state_sensor));
+    let watched = (FIRST_STATE_SENSOR..).zip(watched_entities());
+    records.extend(watched.map(|sensor| state_sensor(sensor, EntityType::INTER_PROCESSOR_BUS)));
     records.extend(effecters());
     records
 }
@@ -159,7 +174,7 @@ fn milli(base_unit: Unit, data_size: DataSize) -> (Units, Conversion) {
 }
 
 /// The memory stacks have compact records, and the rest full ones with a record for the name.
-fn sensor_records(sensor: &SensorDesign) -> Vec<Body> {
+pub(super) fn sensor_records(sensor: &SensorDesign) -> Vec<Body> {
     // The unit, the largest reading, then upper warning, critical and fatal, and the lower ones. 0 is none.
     let (unit, max, limits) = match sensor.source {
         Heat(_) => (Unit::CELSIUS, 200.0, [85.0, 95.0, 105.0, 0.0, 0.0, 0.0]),
@@ -218,11 +233,12 @@ fn sensor_records(sensor: &SensorDesign) -> Vec<Body> {
     vec![Body::NumericSensor(record), Body::SensorNames(names(sensor.id, &sensor.name))]
 }
 
-fn state_sensor((sensor_id, entity): (u16, Entity)) -> Body {
+/// An entity of the type `link` has a link state too.
+pub(super) fn state_sensor((sensor_id, entity): (u16, Entity), link: EntityType) -> Body {
     let health = PossibleStates { set: StateSet::HEALTH, bitmap: vec![0b1_1110] };
     let second = match entity.entity_type {
         EntityType::ADD_IN_CARD => Some(StateSet::PRESENCE),
-        EntityType::INTER_PROCESSOR_BUS => Some(StateSet::LINK),
+        other if other == link => Some(StateSet::LINK),
         _ => None,
     };
     let members = [health].into_iter().chain(second.map(|set| PossibleStates { set, bitmap: vec![0b110] }));
@@ -235,6 +251,22 @@ fn state_sensor((sensor_id, entity): (u16, Entity)) -> Body {
         has_aux_names_pdr: 0,
         members,
     })
+}
+
+fn on_controller(effecter_id: u16, set: StateSet, states: u8) -> Body {
+    Body::StateEffecter(StateEffecter {
+        terminus_handle: HANDLE,
+        effecter_id,
+        entity: CONTROLLER,
+        effecter_semantic_id: 0,
+        effecter_init: 0,
+        has_description_pdr: 0,
+        members: Counted(vec![PossibleStates { set, bitmap: vec![states] }]),
+    })
+}
+
+pub(super) fn reset_effecter() -> Body {
+    on_controller(RESET, StateSet::RESTART_CAUSE, 0b1100)
 }
 
 fn effecters() -> Vec<Body> {
@@ -258,23 +290,12 @@ fn effecters() -> Vec<Body> {
             ranges: [max_settable, Number::U32(0), Number::U32(0), max_settable, min_settable],
         })
     };
-    let on_controller = |effecter_id, set, states| {
-        Body::StateEffecter(StateEffecter {
-            terminus_handle: HANDLE,
-            effecter_id,
-            entity: CONTROLLER,
-            effecter_semantic_id: 0,
-            effecter_init: 0,
-            has_description_pdr: 0,
-            members: Counted(vec![PossibleStates { set, bitmap: vec![states] }]),
-        })
-    };
     vec![
         cap(CARD_CAP, CARD, 200, 700),
         Body::EffecterNames(names(CARD_CAP, "Power_Cap")),
         cap(GPU_CAP, GPU, 140, 500),
         Body::EffecterNames(names(GPU_CAP, "GPU_Power_Cap")),
-        on_controller(RESET, StateSet::RESTART_CAUSE, 0b1100),
+        reset_effecter(),
         on_controller(RESET_TO_DEFAULTS, StateSet::RESET_TO_DEFAULTS, 0b10),
         Body::OemStateSet(OemStateSet {
             terminus_handle: HANDLE,

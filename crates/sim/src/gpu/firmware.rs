@@ -18,8 +18,8 @@ use sideband_wire::{Rest, Wire};
 use super::design::{self, SensorDesign};
 use super::identity::{self, FIRMWARE_VERSION, Identity};
 use super::load::Load;
-use super::monitoring;
 use super::vendor::Vendor;
+use super::{Product, monitoring};
 use crate::pki::Pki;
 use crate::port::Port;
 use crate::root_of_trust::{Fault as TrustFault, RootOfTrust};
@@ -30,6 +30,7 @@ const FIRST_FIXED_EID: u8 = 200;
 
 pub(super) struct Firmware {
     pub(super) port: Port,
+    product: Product,
     root_of_trust: RootOfTrust,
     terminus: Terminus,
     sensors: Vec<SensorDesign>,
@@ -51,19 +52,20 @@ fn trust_fault(fault: &Fault) -> Option<TrustFault> {
 
 impl Firmware {
     pub(super) fn boot(
+        product: Product,
         position: usize,
         settings: &Devices,
         faults: &BTreeSet<Fault>,
         pki: &Pki,
     ) -> Result<Self, SimError> {
-        let identity = Identity::new(position, faults.contains(&Fault::SwappedCard));
+        let identity = Identity::new(product, position, faults.contains(&Fault::SwappedCard));
         let uuid = if faults.contains(&Fault::ZeroUuid) { [0; 16] } else { identity.uuid() };
         let binding = match settings.vendor_binding {
             VendorBinding::Pci => Some(NVIDIA.vendor),
             VendorBinding::Iana => Some(VendorId::OCP),
             VendorBinding::None => None,
         };
-        let vendor = binding.map(|binding| Vendor::new(binding, settings.acknowledge_vendor_events));
+        let vendor = binding.map(|binding| Vendor::new(product, binding, settings.acknowledge_vendor_events));
         let eid_is_fixed = faults.contains(&Fault::FixedEid);
         let eid = match () {
             () if faults.contains(&Fault::EidClash) => Eid(8),
@@ -79,7 +81,7 @@ impl Firmware {
             vendors: vendor.as_ref().map(Vendor::vendors).unwrap_or_default(),
             ..Control::default()
         };
-        let sensors = design::sensors(settings.thermal_sensors, faults.contains(&Fault::ExtraSensor));
+        let sensors = product.sensors(settings.thermal_sensors, faults.contains(&Fault::ExtraSensor));
         Ok(Self {
             port: Port::new(control, settings.discovery_notify),
             root_of_trust: RootOfTrust::new(
@@ -92,10 +94,11 @@ impl Firmware {
                 tid: 0,
                 platform: settings
                     .pldm_monitoring
-                    .then(|| monitoring::platform(uuid, settings, &sensors, faults)),
+                    .then(|| monitoring::platform(product, uuid, settings, &sensors, faults)),
                 fru: Some(identity.pldm_fru()),
                 firmware: Some(identity::firmware()),
             },
+            product,
             sensors,
             vendor,
         })
@@ -127,7 +130,9 @@ impl Firmware {
                     response
                 })
             }
-            Protocol::Vendor { .. } if call.is_request() => self.vendor.as_mut()?.serve(&call, load, random),
+            Protocol::Vendor { .. } if call.is_request() => {
+                self.vendor.as_mut()?.serve(&call, faults.contains(&Fault::LinkDown), load, random)
+            }
             Protocol::Pldm(_) => {
                 self.terminus.platform.as_mut()?.events.outbox.take_answer(&call.header);
                 None
@@ -151,8 +156,7 @@ impl Firmware {
         random: &mut Random,
     ) -> ControlFlow<()> {
         let Some(platform) = &mut self.terminus.platform else { return ControlFlow::Continue(()) };
-        let failed = faults.contains(&Fault::FailedSensor).then_some(design::INLET_SENSOR);
-        monitoring::measure(platform, self.terminus.tid, &self.sensors, failed, load, random);
+        monitoring::measure(self.product, platform, self.terminus.tid, &self.sensors, faults, load, random);
         if !faults.contains(&Fault::StuckCap) {
             platform.effecters.settle_values();
         }
@@ -178,9 +182,9 @@ impl Firmware {
     }
 
     pub(super) fn redescribe(&mut self, settings: &Devices, faults: &BTreeSet<Fault>) {
-        self.sensors = design::sensors(settings.thermal_sensors, faults.contains(&Fault::ExtraSensor));
+        self.sensors = self.product.sensors(settings.thermal_sensors, faults.contains(&Fault::ExtraSensor));
         if let Some(platform) = &mut self.terminus.platform {
-            let new = monitoring::platform(platform.uuid, settings, &self.sensors, faults);
+            let new = monitoring::platform(self.product, platform.uuid, settings, &self.sensors, faults);
             monitoring::redescribe(platform, self.terminus.tid, new);
         }
     }

@@ -7,12 +7,12 @@ use sideband_wire::pldm::firmware::{Component, ComponentId, FirmwareParameters, 
 use sideband_wire::pldm::fru::{FieldType, Record, RecordType};
 use sideband_wire::pldm::text::StringType;
 
+use super::Product;
 use crate::root_of_trust::RootOfTrust;
 
 const MANUFACTURER: &str = "Sideband Simulator";
 pub const MODEL: &str = "Simulated GPU";
 pub(super) const FIRMWARE_VERSION: &str = "1.0.0";
-const PART_NUMBER: &str = "SIM-GPU-700";
 const HARDWARE_VERSION: &str = "A1";
 
 /// What the simulated vendor publishes for a healthy device.
@@ -22,12 +22,13 @@ pub fn reference_values() -> Result<Reference, FormatError> {
 
 #[derive(Debug, Clone)]
 pub(super) struct Identity {
+    product: Product,
     pub(super) serial: String,
 }
 
 impl Identity {
-    pub(super) fn new(position: usize, swapped: bool) -> Self {
-        Self { serial: format!("SIM{}{position:04}", if swapped { 'B' } else { 'A' }) }
+    pub(super) fn new(product: Product, position: usize, swapped: bool) -> Self {
+        Self { product, serial: format!("SIM{}{position:04}", if swapped { 'B' } else { 'A' }) }
     }
 
     pub(super) fn uuid(&self) -> [u8; 16] {
@@ -42,22 +43,22 @@ impl Identity {
     pub(super) fn eeprom(&self) -> Result<Vec<u8>, EncodeError> {
         let board = BoardArea {
             manufacturer: MANUFACTURER.into(),
-            name: MODEL.into(),
+            name: self.product.model().into(),
             serial_number: self.serial.as_str().into(),
-            part_number: PART_NUMBER.into(),
+            part_number: self.product.part_number().into(),
             ..BoardArea::default()
         };
         let product = ProductArea {
             manufacturer: MANUFACTURER.into(),
-            name: MODEL.into(),
-            part_number: PART_NUMBER.into(),
+            name: self.product.model().into(),
+            part_number: self.product.part_number().into(),
             version: HARDWARE_VERSION.into(),
             serial_number: self.serial.as_str().into(),
             custom: vec!["Not a real product".into()],
             ..ProductArea::default()
         };
         let note = File {
-            format: Self::new(usize::MAX, false).uuid(),
+            format: Self::new(self.product, usize::MAX, false).uuid(),
             version: 1,
             flags: File::CHECKSUM_PRESENT,
             context: 0,
@@ -69,8 +70,8 @@ impl Identity {
     pub(super) fn pldm_fru(&self) -> Vec<Record> {
         let fields = [
             (FieldType::MANUFACTURER, MANUFACTURER),
-            (FieldType::MODEL, MODEL),
-            (FieldType::PART_NUMBER, PART_NUMBER),
+            (FieldType::MODEL, self.product.model()),
+            (FieldType::PART_NUMBER, self.product.part_number()),
             (FieldType::SERIAL_NUMBER, &self.serial),
             (FieldType::VERSION, HARDWARE_VERSION),
         ];

@@ -1,10 +1,12 @@
-//! One simulated GPU: its faults, its power-on state, and the firmware that answers messages.
+//! One simulated GPU, switch or retimer: its faults, its power-on state, and the firmware that answers messages.
 
 mod design;
 mod firmware;
 mod identity;
 mod load;
 mod monitoring;
+mod pcie_part;
+mod product;
 mod vendor;
 
 use std::collections::BTreeSet;
@@ -15,6 +17,8 @@ use sideband_responder::Control;
 use sideband_wire::mctp::{Eid, Message, Packet};
 
 pub use identity::{MODEL, reference_values};
+pub(crate) use product::Product;
+pub use product::all_reference_values;
 
 use crate::fault::Kind;
 use crate::node::Sent;
@@ -33,7 +37,9 @@ const LOSS_RATE: f64 = 0.02;
 
 pub(crate) struct Gpu {
     pub(crate) slot: String,
+    product: Product,
     position: usize,
+    powered: bool,
     settings: Devices,
     pki: Arc<Pki>,
     faults: BTreeSet<Fault>,
@@ -46,6 +52,7 @@ pub(crate) struct Gpu {
 impl Gpu {
     pub(crate) fn new(
         slot: &str,
+        product: Product,
         position: usize,
         settings: &Devices,
         seed: u64,
@@ -53,10 +60,12 @@ impl Gpu {
     ) -> Result<Self, SimError> {
         let (faults, mut random) = (BTreeSet::new(), Random::new(seed ^ (position as u64) << 32));
         Ok(Self {
-            firmware: Firmware::boot(position, settings, &faults, &pki)?,
+            firmware: Firmware::boot(product, position, settings, &faults, &pki)?,
             load: Load::new(&mut random),
             slot: slot.into(),
+            product,
             position,
+            powered: true,
             settings: settings.clone(),
             pki,
             faults,
@@ -66,9 +75,14 @@ impl Gpu {
     }
 
     pub(crate) fn restart(&mut self, now: Duration) -> Result<(), SimError> {
-        self.firmware = Firmware::boot(self.position, &self.settings, &self.faults, &self.pki)?;
+        self.firmware = Firmware::boot(self.product, self.position, &self.settings, &self.faults, &self.pki)?;
         self.answers_from = now + if self.has(Fault::SlowBoot) { SLOW_BOOT_TIME } else { BOOT_TIME };
         Ok(())
+    }
+
+    /// Main power. The FRU does not need it.
+    pub(crate) fn set_power(&mut self, on: bool, now: Duration) -> Result<(), SimError> {
+        if on != std::mem::replace(&mut self.powered, on) { self.restart(now) } else { Ok(()) }
     }
 
     pub(crate) fn inject(&mut self, fault: Fault, now: Duration) -> Result<(), SimError> {
@@ -108,7 +122,7 @@ impl Gpu {
     }
 
     pub(crate) fn is_up(&self, now: Duration) -> bool {
-        now >= self.answers_from && !self.has(Fault::Silent) && !self.has(Fault::Removed)
+        self.powered && now >= self.answers_from && !self.has(Fault::Silent) && !self.has(Fault::Removed)
     }
 
     pub(crate) fn control(&mut self) -> &mut Control {
@@ -118,7 +132,8 @@ impl Gpu {
     /// The FRU is on auxiliary power, so it can be read while the firmware is down.
     pub(crate) fn eeprom(&self) -> Option<Vec<u8>> {
         let readable = !self.has(Fault::Removed) && !self.has(Fault::FruSilent);
-        readable.then(|| Identity::new(self.position, self.has(Fault::SwappedCard)).eeprom().ok())?
+        readable
+            .then(|| Identity::new(self.product, self.position, self.has(Fault::SwappedCard)).eeprom().ok())?
     }
 
     pub(crate) fn receive(&mut self, packet: Packet, now: Duration) -> Option<Sent> {

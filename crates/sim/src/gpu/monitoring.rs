@@ -9,6 +9,7 @@ use sideband_wire::pldm::event::{ChangeFormat, Event, EventMode, RepositoryChang
 use sideband_wire::pldm::pdr::{Body, Entity};
 use sideband_wire::pldm::sensor::NumericState;
 
+use super::Product;
 use super::design::{self, SensorDesign};
 use super::load::Load;
 use crate::scenario::{Devices, EventDelivery};
@@ -18,6 +19,7 @@ use crate::{Fault, Random};
 const GPU_SHARE: f64 = 0.72;
 
 pub(super) fn platform(
+    product: Product,
     uuid: [u8; 16],
     settings: &Devices,
     sensors: &[SensorDesign],
@@ -29,7 +31,7 @@ pub(super) fn platform(
         EventDelivery::Polled => vec![EventMode::POLLED],
         EventDelivery::None => Vec::new(),
     };
-    for mut record in design::records(sensors) {
+    for mut record in product.records(sensors) {
         if faults.contains(&Fault::NonsenseLimits) {
             spoil_limits(&mut record);
         }
@@ -83,13 +85,15 @@ pub(super) fn cap(platform: &Platform) -> Option<f64> {
 }
 
 pub(super) fn measure(
+    product: Product,
     platform: &mut Platform,
     tid: u8,
     sensors: &[SensorDesign],
-    failed: Option<u16>,
+    faults: &BTreeSet<Fault>,
     load: &Load,
     random: &mut Random,
 ) {
+    let failed = faults.contains(&Fault::FailedSensor).then_some(design::INLET_SENSOR);
     let mut health: BTreeMap<Entity, u8> = BTreeMap::new();
     let mut events = Vec::new();
     for sensor in sensors {
@@ -105,10 +109,11 @@ pub(super) fn measure(
             health.entry(entity).and_modify(|worst| *worst = state.max(*worst)).or_insert(state);
         }
     }
-    for (id, entity) in (design::FIRST_STATE_SENSOR..).zip(design::watched_entities()) {
+    for (id, entity) in (design::FIRST_STATE_SENSOR..).zip(product.watched_entities()) {
         // State 1 is normal, present and up.
         events.extend(platform.sensors.set_state(id, 0, health.get(&entity).copied().unwrap_or(1)));
-        events.extend(platform.sensors.set_state(id, design::SECOND_MEMBER, 1));
+        let is_down = faults.contains(&Fault::LinkDown) && entity == product.weak_link();
+        events.extend(platform.sensors.set_state(id, design::SECOND_MEMBER, 1 + u8::from(is_down)));
     }
     events.into_iter().for_each(|event| platform.events.raise(tid, event));
 }

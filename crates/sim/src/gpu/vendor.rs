@@ -9,6 +9,7 @@ use sideband_wire::pldm::Bitmap;
 use sideband_wire::vdm::{self, Aggregate, Data, Event, Format, LongResult, NVIDIA, Sample, VendorId};
 use sideband_wire::{Reader, Rest, Wire};
 
+use super::Product;
 use super::design::LINKS;
 use super::load::{Load, Source};
 use crate::Random;
@@ -17,15 +18,16 @@ const ALL_SENSORS: u8 = 0xff;
 const PUSH: u8 = 2;
 /// No ID in the PCI registry, so that nothing takes this for a real product.
 const PCI_VENDOR: u32 = 0xfffe;
-const COMMANDS: [&[u8]; 4] = [
-    &[0x00, 0x01, 0x02, 0x05, 0x06, 0x09],
-    &[0x01, 0x41, 0x42, 0x43],
-    &[0x04],
-    &[0x00, 0x03, 0x06, 0x0b, 0x0f, 0x47, 0x7d],
-];
+const DISCOVERY: &[u8] = &[0x00, 0x01, 0x02, 0x05, 0x06, 0x09];
+/// By message type.
+const GPU_COMMANDS: [&[u8]; 4] =
+    [DISCOVERY, &[0x01, 0x41, 0x42, 0x43], &[0x04], &[0x00, 0x03, 0x06, 0x0b, 0x0c, 0x0f, 0x47, 0x7d]];
+const PCIE_PART_COMMANDS: [&[u8]; 4] = [DISCOVERY, &[], &[0x04], &[0x00, 0x03]];
 
 #[derive(Debug)]
 pub(super) struct Vendor {
+    product: Product,
+    link_is_down: bool,
     binding: VendorId,
     wants_acknowledgement: bool,
     pub(super) receiver: Option<Eid>,
@@ -47,8 +49,10 @@ fn words(values: &[u32]) -> Vec<u8> {
 }
 
 impl Vendor {
-    pub(super) fn new(binding: VendorId, wants_acknowledgement: bool) -> Self {
+    pub(super) fn new(product: Product, binding: VendorId, wants_acknowledgement: bool) -> Self {
         Self {
+            product,
+            link_is_down: false,
             binding,
             wants_acknowledgement,
             receiver: None,
@@ -63,7 +67,14 @@ impl Vendor {
         [self.binding].into_iter().chain((self.binding != NVIDIA.vendor).then_some(NVIDIA.vendor)).collect()
     }
 
-    pub(super) fn serve(&mut self, call: &Call<'_>, load: &Load, random: &mut Random) -> Option<Vec<u8>> {
+    pub(super) fn serve(
+        &mut self,
+        call: &Call<'_>,
+        link_is_down: bool,
+        load: &Load,
+        random: &mut Random,
+    ) -> Option<Vec<u8>> {
+        self.link_is_down = link_is_down;
         let Protocol::Vendor { vendor, message_type, format } = call.header.protocol else { return None };
         if vendor != self.binding {
             return None;
@@ -113,7 +124,8 @@ impl Vendor {
         load: &Load,
         random: &mut Random,
     ) -> Result<Answer, Code> {
-        let commands = COMMANDS.get(usize::from(kind)).ok_or(Code::UNSUPPORTED_VENDOR_TYPE)?;
+        let offered = if self.product == Product::Gpu { GPU_COMMANDS } else { PCIE_PART_COMMANDS };
+        let commands = offered.get(usize::from(kind)).ok_or(Code::UNSUPPORTED_VENDOR_TYPE)?;
         if !commands.contains(&command) {
             return Err(Code::UNSUPPORTED_COMMAND);
         }
@@ -123,7 +135,7 @@ impl Vendor {
             (0, 0x00, []) => Vec::new(),
             (0, 0x01, []) => Bitmap::<32>::of(0..4).encode(),
             (0, 0x02, &[asked]) => {
-                let commands = COMMANDS.get(usize::from(asked)).ok_or(Code::INVALID_DATA)?;
+                let commands = offered.get(usize::from(asked)).ok_or(Code::INVALID_DATA)?;
                 Bitmap::<32>::of(commands.iter().copied()).encode()
             }
             (0, 0x05, &[asked, mask, _, _, _, _, _, _, _]) => {
@@ -134,15 +146,21 @@ impl Vendor {
                 self.receiver = (mode == PUSH).then_some(Eid(receiver));
                 Vec::new()
             }
-            (0, 0x09, []) => vec![0, 0],
+            (0, 0x09, []) => vec![if self.product == Product::Gpu { 0 } else { 2 }, 0],
             (1, 0x41, []) => vec![LINKS],
             (1, 0x01 | 0x42 | 0x43, &[port]) if !(1..=LINKS).contains(&port) => {
                 return Err(Code::INVALID_DATA);
             }
+            (1, 0x43, [1]) if self.link_is_down => vec![1, 2],
             (1, 0x43, [_]) => vec![2, 2],
             (1, 0x42, [_]) => words(&[0, 100_000, 97_000_000, 2]),
             (1, 0x01, &[port]) => port_counters(load, port),
-            (2, 0x04, [0, 0]) => words(&[PCI_VENDOR, 0x0700, PCI_VENDOR, 0x0001]),
+            (2, 0x04, [0, 0]) => match self.product {
+                Product::Gpu => words(&[PCI_VENDOR, 0x0700, PCI_VENDOR, 0x0001]),
+                Product::Switch { .. } => words(&[PCI_VENDOR, 0x0500, PCI_VENDOR, 0x0001]),
+                // A retimer has no configuration space.
+                Product::Retimer => return Err(Code::INVALID_DATA),
+            },
             (2, 0x04, [0, 1]) => words(&[5, 5, 5, 5, 5]),
             (2, 0x04, [0, 2]) => words(&[0; 4]),
             (2, 0x04, [_, _]) => return Err(Code::INVALID_DATA),
@@ -164,6 +182,12 @@ impl Vendor {
             (3, 0x0b, [0]) => words(&[busy(900.0, 1900.0)]),
             (3, 0x0b, [1]) => words(&[2600]),
             (3, 0x0b, [_]) => return Err(Code::INVALID_DATA),
+            (3, 0x0c, [7]) => words(&[128 * 1024]),
+            (3, 0x0c, [26]) => words(&[900]),
+            (3, 0x0c, [27]) => words(&[1900]),
+            (3, 0x0c, [28]) => words(&[1600]),
+            (3, 0x0c, [29]) => words(&[2600]),
+            (3, 0x0c, [_]) => return Err(Code::INVALID_DATA),
             (3, 0x47, []) => {
                 let utilisation = words(&[busy(0.0, 100.0), busy(0.0, 70.0)]);
                 return Ok(if self.will_send(0, 2) {

@@ -92,7 +92,7 @@ impl Bmc<'_> {
             links,
             fru: self.hardware.fru_reader(),
             extra_roots: vec![self.root_pem.clone()],
-            extra_references: vec![sideband_sim::reference_values()?],
+            extra_references: sideband_sim::all_reference_values()?,
         };
         let daemon = Daemon::new(&self.simulation.platform, self.sku, drivers, store.clone(), listener)?;
         let (password, is_secret) = admin_password(&store)?;
@@ -109,7 +109,17 @@ impl Bmc<'_> {
             summary::print_when_settled(&inventory, &login).await?;
             std::future::pending().await
         };
+        let (mut power_good, told) = (self.hardware.device_power(), daemon.device_power());
+        let follow_device_power = async {
+            loop {
+                let on = *power_good.borrow_and_update();
+                told.send_if_modified(|known| std::mem::replace(known, on) != on);
+                power_good.changed().await?;
+            }
+        };
         tokio::select! {
+            biased;
+            failed = follow_device_power => failed,
             never = daemon.run() => Ok(never),
             never = far_ends => Ok(never),
             failed = summarise => failed,
