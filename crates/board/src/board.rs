@@ -23,7 +23,6 @@ pub struct Board {
     soc: Soc,
     pub(crate) knobs: Knobs,
     wiring: Wiring,
-
     sku_wirings: Vec<(String, Wiring)>,
     platform: Platform,
     pub(crate) definitions: Definitions,

@@ -16,10 +16,13 @@ pub(crate) const MAX_FILE_BYTES: u64 = 4 << 20;
 /// Every file of `boards/`: its path there, and its text.
 pub(crate) const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/boards.rs"));
 
+/// Stands for their folder in messages.
+const BUILT_IN_NAME: &str = "<built-in>";
+
 pub(crate) struct SourceFile {
     /// As messages show it.
     pub(crate) name: String,
-    /// Without a byte order mark.
+    /// Without a byte order mark, and with `\n` for the end of each line.
     pub(crate) text: String,
     pub(crate) had_bom: bool,
     /// It is part of the tree that `--kernel` names, which the board's author may be unable to change.
@@ -35,7 +38,8 @@ impl SourceFile {
 
     fn new(name: String, text: &str, in_kernel: bool) -> Arc<Self> {
         let bare = text.strip_prefix('\u{feff}');
-        let text = bare.unwrap_or(text).to_owned();
+        // BitBake and the preprocessor take a lone CR as the end of a line too.
+        let text = bare.unwrap_or(text).replace("\r\n", "\n").replace('\r', "\n");
         let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
         Arc::new(Self { name, text, had_bom: bare.is_some(), in_kernel, line_starts })
     }
@@ -74,6 +78,10 @@ impl Span {
     pub fn line(&self) -> Option<usize> {
         let start = self.range.as_ref()?.start;
         Some(self.file.line_starts.partition_point(|line| *line <= start))
+    }
+
+    pub(crate) fn is_built_in(&self) -> bool {
+        self.file().starts_with(BUILT_IN_NAME)
     }
 
     pub(crate) fn line_text(&self) -> &str {
@@ -151,7 +159,7 @@ impl Sources {
 
     pub(crate) fn absolute_name(&self, path: &Path) -> String {
         match path.strip_prefix(self.built_in()) {
-            Ok(inside) => format!("<built-in>/{}", inside.display()),
+            Ok(inside) => format!("{BUILT_IN_NAME}/{}", inside.display()),
             Err(_) => path.display().to_string(),
         }
     }

@@ -3,6 +3,8 @@
 mod reader;
 mod store;
 mod syntax;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use reader::read_layers;
 pub(crate) use store::{Store, Variable};

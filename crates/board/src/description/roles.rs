@@ -19,6 +19,15 @@ impl Role {
             _ => self.key.replace('_', "-"),
         }
     }
+
+    /// x86-power-control's name for it. That is only ever suggested, since some boards have it on another signal.
+    pub(crate) fn rival_line(&self) -> Option<&'static str> {
+        match self.role {
+            GpioRole::PowerControl => Some("POWER_OUT"),
+            GpioRole::PowerGood => Some("PS_PWROK"),
+            _ => None,
+        }
+    }
 }
 
 const fn input(role: GpioRole, key: &'static str, help: &'static str) -> Role {

@@ -43,6 +43,7 @@ impl Resolver<'_> {
         }
         let (boot, chip) = boot.zip(chip)?;
         self.check_environment(boot, &chip);
+        check_use(boot, &chip, self.report);
         let dual_image = self.knobs.enabled("DUAL_IMAGE_SUPPORTED");
         dual_image.iter().for_each(|span| self.check_twins(boot, &chip, span));
         let partition = |it: &Partition| FlashPartition {
@@ -90,6 +91,24 @@ impl Resolver<'_> {
                     .add(error.help("give a second chip the same layout, with `alt-` before each label"));
             }
         }
+    }
+}
+
+/// In OpenBMC, FLASH_SIZE also picks the layout, so porters raise it to make room. Here that moves nothing.
+fn check_use(boot: &Flash, chip: &Chip, report: &mut Report) {
+    let end = |it: &&Partition| it.offset.saturating_add(it.size_on(chip.size));
+    let Some(last) = boot.partitions.iter().max_by_key(end) else { return };
+    if end(&last) <= chip.size / 2 && !chip.size_span.is_built_in() {
+        let message = format!(
+            "FLASH_SIZE is {} KiB, but the partitions end at {} KiB",
+            chip.size >> 10,
+            end(&last) >> 10
+        );
+        let warning =
+            Diagnostic::warning(chip.size_span.clone(), message).related(last.span.clone(), "the last");
+        report.add(
+            warning.help("it is the size of the fitted chip; to make room, change the partitions in the dts"),
+        );
     }
 }
 

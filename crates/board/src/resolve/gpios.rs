@@ -70,7 +70,13 @@ impl Resolver<'_> {
                 "name the line so, or add under `[gpios]` in platform.toml: {} = {{ line = \"NAME\" }}",
                 role.key
             );
-            Box::new(self.suggest_lines(Diagnostic::warning(need.span.clone(), message), &name).help(help))
+            let mut warning = self.suggest_lines(Diagnostic::warning(need.span.clone(), message), &name);
+            let mut lines = self.wiring.gpio_controllers.iter().flat_map(|chip| &chip.names);
+            if let Some(line) = lines.find(|line| role.rival_line() == Some(&line.name)) {
+                warning =
+                    warning.help(format!("did you mean `{}`, as x86-power-control names it?", line.name));
+            }
+            Box::new(warning.help(help))
         })
     }
 

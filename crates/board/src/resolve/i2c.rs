@@ -9,7 +9,7 @@ use crate::diagnostic::{Checked, Diagnostic};
 use crate::dts::Node;
 use crate::knobs::parse_number;
 use crate::source::Span;
-use crate::wiring::{Place, eeprom_geometry};
+use crate::wiring::{MAX_MUX_DEPTH, Place, eeprom_geometry};
 
 pub(super) struct Claim {
     pub(super) name: String,
@@ -172,6 +172,11 @@ impl<'a> Resolver<'a> {
             })
         });
         let claims: Vec<Claim> = parts.chain(self.claims.drain(..)).collect();
+        if let Some(claim) = claims.iter().find(|claim| self.i2c.is_too_deep(&claim.place)) {
+            let message = format!("`{}` is behind more than the limit of {MAX_MUX_DEPTH} muxes", claim.name);
+            let error = Diagnostic::error(claim.span.clone(), message);
+            return self.report.add(error.help("look for an `i2c-parent` that leads back to its own mux"));
+        }
         let owners: HashMap<_, _> = claims
             .iter()
             .enumerate()

@@ -9,7 +9,7 @@ use crate::dts::{Node, NodeId, Tree};
 
 /// In `reg`, marks an address at which the BMC itself answers.
 const OWN_ADDRESS: u32 = 1 << 30;
-const MAX_MUX_DEPTH: usize = 8;
+pub(crate) const MAX_MUX_DEPTH: usize = 8;
 
 /// A stretch of wire: a controller, and the mux channels that lead on from it.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -139,7 +139,12 @@ impl<'a> I2c<'a> {
             Some((_, muxes)) => Some(Place { muxes: muxes.to_vec(), ..*place }),
             None => self.upstream.get(&place.root).cloned(),
         };
-        std::iter::successors(Some(place.clone()), nearer).take(MAX_MUX_DEPTH + 1)
+        std::iter::successors(Some(place.clone()), nearer).take(MAX_MUX_DEPTH + 2)
+    }
+
+    /// Whether `route` was cut short, as it is for a mux that is behind itself.
+    pub(crate) fn is_too_deep(&self, place: &Place) -> bool {
+        self.route(place).count() > MAX_MUX_DEPTH + 1
     }
 
     /// The controllers and muxes on the way to this wire. The last is the controller that clocks it.

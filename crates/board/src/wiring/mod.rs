@@ -7,7 +7,7 @@ mod pins;
 
 pub use flash::{Flash, Partition, SpiController};
 pub use gpio::{GpioController, GpioLine};
-pub(crate) use i2c::{I2c, Place, eeprom_geometry};
+pub(crate) use i2c::{I2c, MAX_MUX_DEPTH, Place, eeprom_geometry};
 pub(crate) use pins::Pins;
 pub use pins::{Direction, Pin};
 

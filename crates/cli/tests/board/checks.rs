@@ -32,6 +32,13 @@ fn every_line_that_enabled_features_need_is_listed_at_once() {
 }
 
 #[test]
+fn a_line_with_x86_power_controls_name_is_suggested_and_not_taken() {
+    let rig = Rig::new();
+    rig.replace(DTS, "PWR_GOOD", "PS_PWROK").replace(TOML, "power_good = { line = \"PWR_GOOD\" }", "");
+    rig.assert_warning(TOML, "[power]", "did you mean `PS_PWROK`");
+}
+
+#[test]
 fn standard_line_names_need_no_roles() {
     let rig = Rig::new();
     rig.write(TOML, "[power]")
@@ -107,6 +114,13 @@ fn a_mux_that_gpios_switch_is_understood() {
 }
 
 #[test]
+fn a_mux_that_is_behind_itself_is_refused() {
+    let mux = r#"/ { mux { compatible = "i2c-mux-gpio"; i2c-parent = <&own>;
+        own: i2c@0 { reg = <0>; a@40 { compatible = "x"; reg = <0x40>; }; }; }; };"#;
+    Rig::new().add(DTS, mux).assert_error(DTS, "a@40", "limit of 8 muxes");
+}
+
+#[test]
 fn slots_and_knobs_clash_with_the_dts() {
     let part = r#"&i2c1 { sensor@31 { compatible = "ti,tmp75"; reg = <0x31>; }; };"#;
     Rig::new().add(DTS, part).assert_error(TOML, "SLOT_2", "`sensor@31` and `SLOT_2`");
@@ -158,6 +172,7 @@ fn knobs_cannot_disagree_with_the_layout() {
         "7680",
         "the dts makes it 10240",
     );
+    Rig::new().add(KNOBS, "FLASH_SIZE = \"131072\"").assert_warning(KNOBS, "FLASH_SIZE", "end at 65536 KiB");
     Rig::new().add(KNOBS, "RWFS_SIZE = \"0x1600000\"").assert_warning(KNOBS, "RWFS", "already follows");
     let found = Rig::new().add(KNOBS, "DUAL_IMAGE_SUPPORTED = \"1\"").diagnostics();
     assert!(found[0]["message"].as_str().unwrap().contains("alt-kernel"));

@@ -8,5 +8,6 @@ mod commands;
 mod generated;
 mod knobs;
 mod rig;
+mod running;
 mod saved_files;
 mod skus;

@@ -15,6 +15,16 @@ fn crlf_and_a_byte_order_mark_change_nothing() {
 }
 
 #[test]
+fn a_lone_cr_ends_a_line() {
+    let rig = Rig::new();
+    let clean = rig.generated("platform.json");
+    for file in [KNOBS, DTS, TOML] {
+        rig.write(file, rig.read(file).replace('\n', "\r"));
+    }
+    assert_eq!(rig.generated("platform.json"), clean);
+}
+
+#[test]
 fn typographic_quotes_are_named() {
     Rig::new().replace(DTS, "\"PWR_GOOD\"", "“PWR_GOOD”").assert_error(DTS, "PWR_GOOD", "typographic quote");
     Rig::new().replace(DTS, "\"rgmii\"", "\"rgmii”").assert_error(DTS, "rgmii", "typographic quote");
