@@ -46,14 +46,21 @@ inherit ${@' '.join(prjcommon_classes(d))}
 
 python () {
     board = prjcommon_show(d)
-    for name, knob in board["knobs"].items():
-        ours = d.getVar(name)
-        if not knob["derived"] and "${" not in knob["value"] and ours != knob["value"]:
-            bb.fatal(f'{name} is "{ours}" in BitBake, but prjconfig.hpp would have "{knob["value"]}". '
-                     f"Set it only in {prjcommon_classes(d)[0]}.")
+    differences = [
+        f'  {name} is "{d.getVar(name)}" in BitBake, but "{knob["value"]}" in the header\n'
+        for name, knob in board["knobs"].items()
+        if not knob["derived"] and "${" not in knob["value"] and d.getVar(name) != knob["value"]
+    ]
+    if differences:
+        bb.fatal(f"prjconfig.hpp would disagree with this build:\n{''.join(differences)}"
+                 f"The header follows {prjcommon_classes(d)[0]}, so set knobs there.")
     for name, variable in board["variables"].items():
         d.setVar(name, variable["value"])
-    for path in board["inputs"] + prjcommon_classes(d):
+    # A file that is added shows only in its folder's time.
+    for folder in ("", "trust", "reference"):
+        bb.parse.mark_dependency(d, os.path.join(board["layers"][0], folder))
+    tool = os.path.realpath(bb.utils.which(d.getVar("PATH"), d.getVar("SIDEBAND")))
+    for path in board["inputs"] + prjcommon_classes(d) + [tool]:
         bb.parse.mark_dependency(d, path)
         d.appendVarFlag("do_prjconfig", "file-checksums", f" {path}:True")
 }

@@ -60,8 +60,8 @@ impl Board {
         let base = base_dts.as_ref().and_then(|name| trees.get(name)?.as_ref());
         let soc = find_soc(base.map(|(_, tree)| tree), &layers, report);
         let layer_folders: Vec<_> = std::iter::once(layers.board.clone()).chain(layers.lower(soc)).collect();
-        let mut knobs =
-            Knobs::new(&bitbake::read_layers(&layers.name, &layer_folders, &mut sources, report), report);
+        let store = bitbake::read_layers(&layers.name, &layer_folders, &mut sources, report);
+        let Some(mut knobs) = store.map(|store| Knobs::new(&store, report)) else { return Ok(None) };
 
         let Some(description) = &description else { return Ok(None) };
         let mut platform = Platform {

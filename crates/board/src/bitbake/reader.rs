@@ -28,12 +28,13 @@ struct Reader<'a> {
     board_files: HashSet<String>,
 }
 
+/// `None` if the board's own file cannot be read, since the defaults alone would show mistakes that it does not have.
 pub(crate) fn read_layers(
     name: &str,
     layers: &[PathBuf],
     sources: &mut Sources,
     report: &mut Report,
-) -> Store {
+) -> Option<Store> {
     let mut reader = Reader {
         layers,
         sources,
@@ -50,12 +51,13 @@ pub(crate) fn read_layers(
     let folder_name = SourceFile::named("the board's folder name".to_owned());
     let preset = reader.store.assign("MACHINE", Target::Value, Operator::WeakDefault, name, &folder_name);
     reader.report.take(preset);
-    if let Some(board) = layers.first() {
-        reader.read(&board.join(CLASS_FILE));
+    reader.read(&layers.first()?.join(CLASS_FILE));
+    if reader.files == 0 {
+        return None;
     }
     reader.inherit("prjcommon", &folder_name);
     reader.report_overridden();
-    reader.store
+    Some(reader.store)
 }
 
 impl Reader<'_> {

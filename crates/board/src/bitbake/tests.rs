@@ -24,7 +24,7 @@ proptest! {
         std::fs::create_dir(layer.path().join("classes")).unwrap();
         std::fs::write(layer.path().join(CLASS_FILE), pieces.concat()).unwrap();
         let store = read_layers("demo", &[layer.path().into()], &mut Sources::new(None).unwrap(), &mut report);
-        Knobs::new(&store, &mut report);
+        Knobs::new(&store.unwrap(), &mut report);
         prop_assert!(report.diagnostics().all(|it| it.span.line().is_some()), "{}", report.render(false));
         prop_assert_eq!(report.render(false).is_empty(), report.diagnostics().count() == 0);
     }

@@ -154,8 +154,12 @@ fn listed_skus(
         false => serde_json::from_str::<Vec<Listed>>(&file.text),
     };
     let listed = listed.unwrap_or_else(|error| {
-        let error =
-            Diagnostic::syntax(file.line_span(error.line()), format!("this is not a list of SKUs: {error}"));
+        let span = file.line_span(error.line());
+        let has_comment = ["//", "/*"].iter().any(|mark| span.line_text().contains(mark));
+        let mut error = Diagnostic::syntax(span, format!("this is not a list of SKUs: {error}"));
+        if has_comment {
+            error = error.help("JSON has no comments");
+        }
         report.add(error.help(r#"write [ { "chassisid": "ID", "run": "hook.sh" }, ... ]"#));
         Vec::new()
     });

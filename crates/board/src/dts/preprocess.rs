@@ -1,11 +1,12 @@
 //! The system's C preprocessor, run as the kernel's build runs it on a dts.
 
+use std::collections::HashSet;
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use crate::LoadError;
-use crate::diagnostic::{Diagnostic, Report};
+use crate::diagnostic::{Diagnostic, Report, near_matches};
 use crate::source::Sources;
 
 pub(super) const MAX_OUTPUT_BYTES: usize = 8 << 20;
@@ -40,17 +41,21 @@ pub(super) fn run(
     }
     let (file, line, message) =
         messages.lines().find_map(located_error).ok_or_else(|| cannot_run(messages.trim().to_owned()))?;
+    let is_cycle = message.contains("#include nested");
+    let (file, line) = repeated_include(&messages).filter(|_| is_cycle).unwrap_or((file, line));
     let span = sources.for_display(Path::new(file)).line_span(line);
     report.add(match missing_include(message) {
         Some(name) if is_kernel_board(name) => return Err(LoadError::NeedsKernel(span.to_string(), name.to_owned())),
         Some(name) => {
             let beside = crate::source::file_names(Path::new(file).parent().unwrap_or(path));
             let outlines = crate::source::BUILT_IN.iter().filter_map(|(path, _)| Some(path.split_once("/dts/")?.1));
+            // Long paths are alike by their folders alone, so only a slip of two letters counts.
+            let near = near_matches(name, beside.iter().map(String::as_str).chain(outlines), 2);
             Diagnostic::syntax(span.narrowed(name), format!("cannot find the include `{name}`"))
-                .suggest(name, beside.iter().map(String::as_str).chain(outlines))
+                .suggest(name, near)
                 .help("if it is the kernel's, name the source tree: `--kernel DIR`, or `-I DIR` for `sideband dts`")
         }
-        None if message.contains("#include nested") => {
+        None if is_cycle => {
             Diagnostic::error(span, "include cycle: this file ends up including itself").help("remove one `#include`")
         }
         None => Diagnostic::syntax(span, message),
@@ -82,6 +87,17 @@ fn located_error(line: &str) -> Option<(&str, usize, &str)> {
     let (rest, last) = last_number(place)?;
     let (file, line) = last_number(rest).unwrap_or((rest, last));
     Some((file, line, message))
+}
+
+/// An `#include` that is on the cycle. The error itself falls on whichever was read at the greatest depth.
+fn repeated_include(messages: &str) -> Option<(&str, usize)> {
+    let mut seen = HashSet::new();
+    let mut includers =
+        messages.lines().take_while(|line| located_error(line).is_none()).filter_map(|line| {
+            let (file, line) = line.split_once(" from ")?.1.trim_end_matches([',', ':']).rsplit_once(':')?;
+            Some((file, line.parse::<usize>().ok()?))
+        });
+    includers.find(|place| !seen.insert(*place))
 }
 
 /// As GCC words it, or as Clang does.

@@ -39,10 +39,15 @@ fn typographic_quotes_are_named() {
 #[test]
 fn text_that_is_not_utf8_is_placed() {
     Rig::new().write(TOML, b"\n# 40 \xb0C\n").assert_error(TOML, "40", "not UTF-8");
+    // The SKU needs knobs of the unread file, and is not blamed for lacking them.
+    let rig = Rig::new();
+    rig.add(TOML, "[[skus]]\nchassis_id = \"A\"").write(KNOBS, b"\n# 40 \xb0C\n");
+    rig.assert_error(KNOBS, "40", "not UTF-8");
 }
 
 #[test]
 fn include_cycles_end() {
+    Rig::new().add(DTS, "#include \"demo.dts\"").assert_error(DTS, "\"demo.dts\"", "include cycle");
     let rig = Rig::new();
     rig.write("loop.dtsi", "#include \"loop.dtsi\"\n#include \"loop.dtsi\"\n")
         .add(DTS, "#include \"loop.dtsi\"");

@@ -69,4 +69,5 @@ fn a_list_in_config_json_is_read_as_well() {
     let skus = &rig.platform()["other_skus"];
     assert_eq!(json!([skus[0]["hook"], skus[0]["power"], skus[1]["chassis_id"]]), json!(["a.sh", null, "B"]));
     rig.replace("config.json", "\"B\" }", "\"A\"  }").assert_error("config.json", "\"A\"  }", "repeated");
+    rig.write("config.json", "[\n// none yet\n]").assert_error("config.json", "none yet", "no comments");
 }
