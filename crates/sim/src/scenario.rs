@@ -127,7 +127,8 @@ impl Scenario {
     /// The SKU as this scenario builds it.
     pub fn fit(&self, sku: &Sku) -> Sku {
         let mut sku = sku.clone();
-        sku.retain_slots(|slot| !self.accelerators_only || slot.kind.holds_accelerator());
+        sku.slots.retain(|slot| !self.accelerators_only || slot.kind.holds_accelerator());
+        sku.drop_loose_ends();
         sku
     }
 

@@ -32,8 +32,9 @@ words! {
     AttestationPolicy { Report, Enforce }
     BusOwner { Sideband, External }
     ComponentKind { Cpu, Dimm, Drive, Supply, Nic }
+    FabricProtocol { Pcie, Nvlink, Ualink, Ethernet, Other }
     RestorePolicy { AlwaysOn, AlwaysOff, LastState }
-    SlotKind { Module, Card }
+    SlotKind { Module, Card, PcieSwitch, Retimer }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -85,18 +86,26 @@ table! {
         bus: Option<String>,
         /// The bridge that it is behind.
         bridge: Option<String>,
-        /// The accelerator's seven-bit MCTP address on that bus, or behind that bridge.
+        /// The device's seven-bit MCTP address on that bus, or behind that bridge.
         address: Option<u8>,
         /// An EID that it must have.
         eid: Option<u8>,
         /// An EEPROM in the dts, by label or as `i2c2/0x70.3/0x50`; or a file's absolute path. Without it, the device is asked.
         fru: Option<String>,
-        /// `module` (the default) or `card`.
+        /// `module` (the default) or `card` for an accelerator; `pcie_switch` or `retimer` for a part on the board.
         kind: Option<SlotKind>,
-        /// Names the accelerator. By default `GPU_` and the number that ends the slot's name.
+        /// Names the device. An accelerator is by default `GPU_` and the number that ends the slot's name.
         processor: Option<String>,
         /// What is printed on the board. The slot's name by default.
         label: Option<String>,
+        /// Where the host always finds the device, such as `0000:1b:00.0`. Leave it out if that can change.
+        pci_address: Option<String>,
+    }
+
+    struct Fabric {
+        protocol: FabricProtocol,
+        /// Pairs of ports, each as `SLOT.PORT`. Ports count from 0, and PCIe port 0 faces the host.
+        links: Vec<[String; 2]>,
     }
 
     struct Gpio {
@@ -265,8 +274,10 @@ struct Sections {
     enclosure: Option<String>,
     buses: Named<Bus>,
     bridges: Named<Bridge>,
-    /// Accelerators, by the name of the slot's chassis.
+    /// Accelerators, PCIe switches and retimers, by the name of the slot's chassis.
     slots: Named<Slot>,
+    /// What the slots' ports are wired to.
+    fabrics: Named<Fabric>,
     /// Which line does what.
     #[schemars(schema_with = "super::schema::gpio_roles")]
     gpios: (),

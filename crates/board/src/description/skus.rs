@@ -18,6 +18,8 @@ pub(crate) struct Variant<'a> {
     pub(crate) chassis_id: Option<(String, Span)>,
     pub(crate) dts: Option<(String, Span)>,
     pub(crate) hook: Option<String>,
+    /// What it lacks of the base, such as `slots.SLOT_2`.
+    pub(crate) removed: Vec<String>,
     pub(crate) description: Description<'a>,
 }
 
@@ -30,7 +32,13 @@ pub(crate) fn variants<'a>(
 ) -> Vec<Variant<'a>> {
     let mut bare = base.clone();
     bare.table.remove("skus");
-    let plain = |chassis_id| Variant { chassis_id, dts: None, hook: None, description: bare.clone() };
+    let plain = |chassis_id| Variant {
+        chassis_id,
+        dts: None,
+        hook: None,
+        removed: Vec::new(),
+        description: bare.clone(),
+    };
     let mut variants = Vec::new();
     let mut default: Option<(usize, Span)> = None;
     if let Some(skus) = base.get("skus").filter(|skus| !skus.value.as_ref().is_array()) {
@@ -59,6 +67,7 @@ pub(crate) fn variants<'a>(
                 Diagnostic::error(key.at("default"), "two SKUs are the default").related(first, "the other"),
             );
         }
+        variant.removed = header.remove.unwrap_or_default();
         variants.push(variant);
     }
     // An ID may be in both files, so that `[[skus]]` can add differences to a SKU that config.json lists.

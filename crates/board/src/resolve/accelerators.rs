@@ -35,17 +35,22 @@ impl Resolver<'_> {
         });
         let names = self.description.names("slots");
         sku.slots = self.section("slots", |this, key, entry: entries::Slot| {
-            let entries::Slot { bus, bridge, address, eid, fru, kind, processor, label } = entry;
-            let name = key.name();
+            let entries::Slot { bus, bridge, address, eid, fru, kind, processor, label, pci_address } = entry;
+            let (name, kind) = (key.name(), kind.map_or(SlotKind::Module, Into::into));
+            let pci_address =
+                pci_address.and_then(|text| this.parsed(&text, key.at("pci_address"), "a PCI address"));
+            sku.pci_addresses.extend(pci_address.map(|address| (name.to_owned(), address)));
+            let unnamed =
+                || if kind.holds_accelerator() { default_processor(name, &names) } else { name.into() };
             let fru = fru.map_or(Ok(FruSource::Device), |fru| this.fru(&fru, &key.at("fru")));
             // With a stand-in for a wrong FRU, the slot's other mistakes are found too.
             let fru = this.report.take(fru).unwrap_or(FruSource::Device);
             let attachment = this.attachment(key, entries::Bridge { bus, bridge, address, eid }, &wires)?;
             Ok(attachment.map(|attachment| Slot {
                 name: name.to_owned(),
-                processor: processor.unwrap_or_else(|| default_processor(name, &names)),
+                processor: processor.unwrap_or_else(unnamed),
                 label: label.unwrap_or_else(|| name.to_owned()),
-                kind: kind.map_or(SlotKind::Module, Into::into),
+                kind,
                 attachment,
                 fru,
             }))

@@ -2,6 +2,7 @@
 
 mod accelerators;
 mod eeprom;
+mod fabrics;
 mod flash;
 mod gpios;
 mod hardware;
@@ -63,6 +64,7 @@ pub(crate) fn resolve(
     let chassis_id = variant.chassis_id.as_ref().map(|(id, _)| id.clone());
     let mut sku = Sku { chassis_id, hook: variant.hook.clone(), ..Sku::default() };
     resolver.accelerators(&mut sku);
+    resolver.fabrics(&mut sku, &variant.removed);
     resolver.host(&mut sku, context.names_enclosure);
     resolver.thermal(&mut sku);
     resolver.check_addresses();

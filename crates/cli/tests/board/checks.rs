@@ -213,7 +213,7 @@ fn mistakes_in_platform_toml_get_their_line_and_remedy() {
         ("0x31", "0x30 ", "both have the address 0x30"),
         ("0x31", "0xa0", "seven-bit"),
         ("fru = \"slot2_fru\"", "fru = \"inlet\"", "not an I2C EEPROM"),
-        ("kind = \"card\", address = 0x31", "kind = \"blade\", address = 0x31", "`module` or `card`"),
+        ("kind = \"card\", address = 0x31", "kind = \"blade\", address = 0x31", "one of `module`, `card`"),
         ("i2c = \"i2c1\"", "i2c = \"i2c1\", bits_per_second = 100000", "already gives"),
     ] {
         Rig::new().replace(TOML, old, new).assert_error(TOML, new, says);

@@ -40,9 +40,10 @@ fn a_copy_of_ubb8_with_four_slots_has_four_gpus() {
     let slots = platform["default_sku"]["slots"].as_array().unwrap();
     assert_eq!(
         slots.iter().map(|slot| &slot["processor"]).collect::<Vec<_>>(),
-        ["GPU_0", "GPU_1", "GPU_2", "GPU_3"]
+        ["GPU_0", "GPU_1", "GPU_2", "GPU_3", "SWITCH_0", "SWITCH_1", "RETIMER_0", "RETIMER_1"]
     );
     assert_eq!(slots[3]["fru"]["device"]["muxes"][0]["channel"], 3);
+    assert_eq!(platform["default_sku"]["fabrics"][1]["links"].as_array().unwrap().len(), 6);
 }
 
 #[test]

@@ -5,6 +5,7 @@
 mod accelerators;
 mod checks;
 mod commands;
+mod fabrics;
 mod generated;
 mod knobs;
 mod rig;

@@ -28,7 +28,7 @@ fn guides_blocks(language: &str) -> Vec<&'static str> {
 fn a_new_board_and_the_examples_run() {
     for (board, slots) in [
         (&["meta-demo"][..], 2),
-        (&["ubb8"], 8),
+        (&["ubb8"], 12),
         (&["arm-node"], 2),
         (&["arm-node", "--chassis-id", "2OU2N-ARM"], 2),
         (&["demo-ast2700"], 2),

@@ -114,9 +114,8 @@ pub enum PlatformError {
 }
 
 impl Sku {
-    /// Takes the other slots out, and with them whatever names them.
-    pub fn retain_slots(&mut self, keep: impl Fn(&Slot) -> bool) {
-        self.slots.retain(keep);
+    /// Drops whatever names a slot that is not there.
+    pub fn drop_loose_ends(&mut self) {
         let is_kept = |name: &String| self.slots.iter().any(|slot| slot.name == *name);
         self.pci_addresses.retain(|slot, _| is_kept(slot));
         for fabric in &mut self.fabrics {
