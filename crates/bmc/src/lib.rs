@@ -81,6 +81,8 @@ impl Daemon {
             platform: platform.clone().into(),
             inventory: inventory.clone(),
             commands: devices.handle().commands.clone(),
+            sku: sku.clone(),
+            roots: devices.handle().roots,
         };
         let server = Server::new(parts, listener.local_addr()?)?;
         Ok(Self { inventory, service, devices, server, listener })

@@ -73,6 +73,13 @@ messages! {
     UNRECOGNIZED_BODY "Base.1.22.UnrecognizedRequestBody" "Warning" "The body could not be read."
 
     // The hardware.
+    ACTION_UNSUPPORTED "Base.1.22.ActionNotSupported" "Critical" "This device cannot do %1."
+    ALREADY_EXISTS "Base.1.22.ResourceAlreadyExists" "Critical" "A %1 whose %2 is '%3' exists already."
+    CANNOT_BE_DELETED "Base.1.22.ResourceCannotBeDeleted" "Critical" "This cannot be deleted."
+    CREATE_LIMIT "Base.1.22.CreateLimitReachedForResource" "Critical" "No more can be added."
+    IN_STANDBY "Base.1.22.ResourceInStandby" "Critical" "The device is in standby."
+    IN_TRANSITION "Base.1.22.ResourceInUse" "Warning" "The device is not ready."
+    OPERATION_TIMEOUT "Base.1.22.OperationTimeout" "Warning" "The device took too long."
     FRU_INACCESSIBLE "Platform.1.3.DeviceAssemblyDataInaccessible" "Warning" "The FRU of %1 does not answer, so its last good copy is shown."
     HEALTH_CRITICAL "ResourceEvent.1.4.ResourceStatusChangedCritical" "Critical" "The health of %1 is %2."
     HEALTH_WARNING "ResourceEvent.1.4.ResourceStatusChangedWarning" "Warning" "The health of %1 is %2."

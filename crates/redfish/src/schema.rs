@@ -20,12 +20,30 @@ macro_rules! schemas {
 
 schemas! {
     // The hardware.
+    ASSEMBLY "Assembly" "v1_6_1" false
+    CERTIFICATE "Certificate" "v1_11_0" true
     CHASSIS "Chassis" "v1_28_0" true
     COMPONENT_INTEGRITY "ComponentIntegrity" "v1_4_0" true
     COMPUTER_SYSTEM "ComputerSystem" "v1_28_0" true
+    CONTROL "Control" "v1_8_0" true
+    ENDPOINT "Endpoint" "v1_8_2" true
+    ENVIRONMENT_METRICS "EnvironmentMetrics" "v1_6_0" false
+    FABRIC "Fabric" "v1_4_0" true
     MANAGER "Manager" "v1_25_0" true
+    MEMORY "Memory" "v1_24_0" true
+    MEMORY_METRICS "MemoryMetrics" "v1_8_0" false
+    PCIE_DEVICE "PCIeDevice" "v1_22_0" true
+    PCIE_FUNCTION "PCIeFunction" "v1_7_0" true
+    PORT "Port" "v1_19_0" true
+    PORT_METRICS "PortMetrics" "v1_9_0" false
+    POWER_SUBSYSTEM "PowerSubsystem" "v1_1_4" false
     PROCESSOR "Processor" "v1_23_0" true
+    PROCESSOR_METRICS "ProcessorMetrics" "v1_7_0" false
+    SECURITY_POLICY "SecurityPolicy" "v1_0_3" false
     SENSOR "Sensor" "v1_13_0" true
+    SWITCH "Switch" "v1_11_0" true
+    THERMAL_METRICS "ThermalMetrics" "v1_3_3" false
+    THERMAL_SUBSYSTEM "ThermalSubsystem" "v1_5_0" false
 
     // The services.
     MESSAGE "Message" "v1_3_0" false

@@ -1,19 +1,31 @@
 //! The baseboard, and one chassis for each slot, filled or not.
 
 use serde_json::{Value, json};
-use sideband_model::inventory::Module;
+use sideband_model::inventory::{EntityKind, Module};
 use sideband_model::platform::SlotKind;
+use sideband_service::Privilege::ConfigureComponents;
 
-use super::{View, managers, sensors, status, systems};
+use super::{View, device_certificates, fabrics, location, managers, pcie, resets, status, systems};
 use crate::router::Router;
-use crate::schema::{self, link, links, merge};
+use crate::schema::{self, link, links, merge, without_nulls};
 
 pub(super) const ALL_CHASSIS: &str = "/redfish/v1/Chassis";
+const RESET: &str = "Chassis.Reset";
 
 pub(super) fn routes(router: &mut Router) {
     router.fixed(ALL_CHASSIS, collection).linked();
     router.at("/redfish/v1/Chassis/{}", |view, [id]| view.system(id).map(baseboard));
-    router.at("/redfish/v1/Chassis/{}", |view, [slot]| Some(module(view, view.module(slot)?)));
+    router.at("/redfish/v1/Chassis/{}", |view, [slot]| Some(module(view, view.module(slot)?))).action(
+        RESET,
+        ConfigureComponents,
+        |call, [slot]| resets::restart(call, slot),
+    );
+    router
+        .at("/redfish/v1/Chassis/{}/Assembly", |view, [id]| view.system(id).map(baseboard_assembly))
+        .linked();
+    router.at("/redfish/v1/Chassis/{}/Assembly", |view, [slot]| {
+        Some(module_assembly(view, view.module(slot)?))
+    });
 }
 
 pub(super) fn baseboard_uri(view: &View) -> String {
@@ -24,16 +36,20 @@ pub(super) fn module_uri(module: &Module) -> String {
     format!("{ALL_CHASSIS}/{}", module.slot.name)
 }
 
-pub(super) fn collection(view: &View) -> Value {
+fn collection(view: &View) -> Value {
     let members = [baseboard_uri(view)].into_iter().chain(view.modules().map(module_uri));
     schema::CHASSIS.collection(ALL_CHASSIS, "Chassis", members)
 }
 
-pub(super) fn baseboard(view: &View) -> Value {
+fn baseboard(view: &View) -> Value {
+    let platform = &view.site.platform;
     let properties = json!({
         "ChassisType": "Enclosure",
-        "Model": view.site.platform.model,
+        "Manufacturer": platform.hardware.manufacturer,
+        "Model": platform.model,
+        "SKU": view.site.sku.chassis_id,
         "Status": status::of_baseboard(view),
+        "Location": location::of_baseboard(view),
         "Links": {
             "Contains": links(view.modules().map(module_uri)),
             "ComputerSystems": [link(systems::system_uri(view))],
@@ -41,30 +57,37 @@ pub(super) fn baseboard(view: &View) -> Value {
             "ManagersInChassis": [link(managers::BMC)],
         },
     });
-    schema::CHASSIS.resource(&baseboard_uri(view), &view.site.platform.system, properties)
+    schema::CHASSIS.resource(&baseboard_uri(view), &platform.system, properties)
 }
 
-pub(super) fn module(view: &View, module: &Module) -> Value {
-    let slot = &module.slot;
+fn module(view: &View, module: &Module) -> Value {
+    let (slot, uri, cap) = (&module.slot, module_uri(module), module.cap_on(EntityKind::Card));
+    let processor = slot.kind.holds_accelerator().then(|| systems::processor_uri(view, module));
     let properties = json!({
         "ChassisType": match slot.kind {
             SlotKind::Module => "Module",
             SlotKind::Card => "Card",
             SlotKind::PcieSwitch | SlotKind::Retimer => "Component",
         },
+        "Replaceable": slot.kind.holds_accelerator(),
+        "PowerState": status::power_state(module),
+        "MinPowerWatts": cap.map(|cap| cap.min),
+        "MaxPowerWatts": cap.map(|cap| cap.max),
         "Status": status::of_module(view, module, &slot.name),
-        "Location": {
-            "PartLocationContext": view.site.platform.system,
-            "PartLocation": {"LocationType": "Slot", "ServiceLabel": slot.label},
-        },
-        "Sensors": link(sensors::collection_uri(module)),
+        "Location": location::of_slot(view, module),
+        "PCIeDevices": link(pcie::devices_uri(module)),
+        "Certificates": link(device_certificates::collection_uri(module)),
+        "Actions": resets::restart_action(module, &uri, RESET),
         "Links": {
             "ContainedBy": link(baseboard_uri(view)),
-            "Processors": [link(systems::processor_uri(view, module))],
+            "ComputerSystems": [link(systems::system_uri(view))],
+            "Processors": links(processor),
+            "Switches": links(fabrics::switch_uri(view, module)),
             "ManagedBy": [link(managers::BMC)],
         },
     });
-    schema::CHASSIS.resource(&module_uri(module), &slot.name, merge(identity(module), properties))
+    let version = json!({"Version": hardware_version(module)});
+    schema::CHASSIS.resource(&uri, &slot.name, merge(merge(identity(module), version), properties))
 }
 
 /// What the module has said of itself. The rest is null.
@@ -75,7 +98,64 @@ pub(super) fn identity(module: &Module) -> Value {
         "Model": asset.model,
         "PartNumber": asset.part_number,
         "SerialNumber": asset.serial_number,
-        "Version": asset.version,
         "UUID": module.uuid.map(|bytes| uuid::Uuid::from_bytes(bytes).to_string()),
+    })
+}
+
+/// The same, for the device in it. A processor's firmware version cannot be null, so it is left out while unknown.
+pub(super) fn device_identity(module: &Module) -> Value {
+    merge(identity(module), without_nulls(json!({"FirmwareVersion": module.firmware_version})))
+}
+
+pub(super) fn hardware_version(module: &Module) -> Option<&str> {
+    module.asset.as_ref()?.version.as_deref()
+}
+
+/// The board itself, then what is soldered to it.
+fn baseboard_assembly(view: &View) -> Value {
+    let platform = &view.site.platform;
+    let board = json!({
+        "Name": platform.system,
+        "Producer": platform.hardware.manufacturer,
+        "Model": platform.model,
+        "SKU": view.site.sku.chassis_id,
+        "Location": location::of_baseboard(view),
+    });
+    let soldered = view.modules().filter(|module| !module.slot.kind.holds_accelerator());
+    assembly(
+        baseboard_uri(view),
+        [board].into_iter().chain(soldered.map(|module| assembly_data(view, module))),
+    )
+}
+
+fn module_assembly(view: &View, module: &Module) -> Value {
+    assembly(module_uri(module), [assembly_data(view, module)])
+}
+
+fn assembly(chassis: String, parts: impl IntoIterator<Item = Value>) -> Value {
+    let uri = chassis + "/Assembly";
+    let member = |(index, part): (usize, Value)| {
+        merge(json!({"@odata.id": format!("{uri}#/Assemblies/{index}"), "MemberId": index.to_string()}), part)
+    };
+    let parts = Vec::from_iter(parts.into_iter().enumerate().map(member));
+    schema::ASSEMBLY.resource(
+        &uri,
+        "Assembly",
+        json!({"Assemblies@odata.count": parts.len(), "Assemblies": parts}),
+    )
+}
+
+fn assembly_data(view: &View, module: &Module) -> Value {
+    let asset = module.asset.clone().unwrap_or_default();
+    json!({
+        "Name": module.slot.name,
+        "Producer": asset.manufacturer,
+        "Model": asset.model,
+        "PartNumber": asset.part_number,
+        "SerialNumber": asset.serial_number,
+        "Version": asset.version,
+        "Replaceable": module.slot.kind.holds_accelerator(),
+        "Status": status::of_part(module, module.health()),
+        "Location": location::of_slot(view, module),
     })
 }

@@ -15,10 +15,24 @@ pub(crate) use timestamp::Timestamp;
 
 // The hardware.
 mod chassis;
+mod commands;
+mod controls;
+mod device_certificates;
+mod environment;
+mod fabrics;
 mod integrity;
+mod location;
 mod managers;
+mod measurements;
+mod memory;
+mod pcie;
+mod ports;
+mod resets;
 mod sensors;
 mod systems;
+mod totals;
+mod trusted_roots;
+mod x509;
 
 const HARDWARE: &[fn(&mut Router)] = &[
     // First, since they are most of what clients ask for.
@@ -26,7 +40,15 @@ const HARDWARE: &[fn(&mut Router)] = &[
     systems::routes,
     chassis::routes,
     managers::routes,
+    environment::routes,
+    controls::routes,
+    memory::routes,
+    ports::routes,
+    pcie::routes,
+    fabrics::routes,
     integrity::routes,
+    device_certificates::routes,
+    trusted_roots::routes,
 ];
 
 // The services.

@@ -5,14 +5,16 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
+use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 use sideband_model::inventory::{Absence, EntityKind, Module, Quantity, Sensor, SensorInfo, Thresholds};
 
-use super::{Content, View, chassis, status, systems};
+use super::{Content, View, chassis, location, memory, status, systems, totals};
 use crate::render::push_json;
 use crate::router::Router;
-use crate::schema::{self, link, without_nulls};
+use crate::schema::{self, link, merge, without_nulls};
 
 /// By slot. An entry serves for as long as its module has the same sensors.
 #[derive(Default)]
@@ -29,17 +31,27 @@ pub(crate) struct RenderedSensors {
 }
 
 pub(super) fn routes(router: &mut Router) {
-    router.at("/redfish/v1/Chassis/{}/Sensors", |view, [slot]| {
-        Some(Content::Sensors(view.site.sensors.of(view, view.module(slot)?)))
-    });
-    router.at("/redfish/v1/Chassis/{}/Sensors/{}", |view, [slot, id]| {
-        let sensors = view.site.sensors.of(view, view.module(slot)?);
+    router.at("/redfish/v1/Chassis/{}/Sensors/{}", |view, [chassis, id]| {
+        let sensors = of_chassis(view, chassis)?;
         sensors.position(id).map(|index| Content::Sensor(sensors, index))
     });
+    router
+        .at("/redfish/v1/Chassis/{}/Sensors", |view, [chassis]| {
+            of_chassis(view, chassis).map(Content::Sensors)
+        })
+        .linked();
 }
 
-pub(super) fn collection_uri(module: &Module) -> String {
-    chassis::module_uri(module) + "/Sensors"
+fn of_chassis(view: &View, chassis: &str) -> Option<Arc<RenderedSensors>> {
+    match view.module(chassis) {
+        Some(module) => Some(view.site.sensors.of(view, module)),
+        None => view.system(chassis).map(|view| Arc::new(RenderedSensors::of_baseboard(view))),
+    }
+}
+
+/// `chassis` is a slot's name, or the system's.
+pub(super) fn uri(chassis: &str, id: &str) -> String {
+    format!("{}/{chassis}/Sensors/{id}", chassis::ALL_CHASSIS)
 }
 
 impl SensorCache {
@@ -50,27 +62,53 @@ impl SensorCache {
         {
             return rendered.clone();
         }
-        let rendered = Arc::new(RenderedSensors::new(view, module));
+        let rendered = Arc::new(RenderedSensors::of_module(view, module));
         slots.insert(module.slot.name.clone(), rendered.clone());
         rendered
     }
 }
 
 impl RenderedSensors {
-    fn new(view: &View, module: &Module) -> Self {
-        let base = collection_uri(module);
-        let uri = |info: &SensorInfo| format!("{base}/{}", info.id);
-        let infos = || module.sensors.iter().map(|sensor| &sensor.info);
-        let name = format!("Sensors of {}", module.slot.name);
+    fn of_module(view: &View, module: &Module) -> Self {
+        Self::new(&module.slot.name, module.sensors.clone(), |info| {
+            let related = match info.entity_kind.filter(|_| module.slot.kind.holds_accelerator()) {
+                Some(EntityKind::Accelerator) => systems::processor_uri(view, module),
+                Some(EntityKind::Memory) => memory::uri(view, module),
+                _ => chassis::module_uri(module),
+            };
+            json!({"RelatedItem": [link(related)], "Location": location::in_slot(view, module, &info.id)})
+        })
+    }
+
+    fn of_baseboard(view: &View) -> Self {
+        let totals = view.accelerators().next().map(|_| [totals::power(view), totals::temperature(view)]);
+        Self::new(&view.site.platform.system, totals.into_iter().flatten().collect(), |info| {
+            json!({
+                "Implementation": "Synthesized",
+                "PhysicalContext": "GPUSubsystem",
+                "RelatedItem": [link(chassis::baseboard_uri(view))],
+                "Location": location::on_baseboard(view, &info.id),
+            })
+        })
+    }
+
+    /// `place` gives the properties that say where a sensor is.
+    fn new(chassis: &str, sensors: Arc<[Sensor]>, place: impl Fn(&SensorInfo) -> Value) -> Self {
+        let base = format!("{}/{chassis}/Sensors", chassis::ALL_CHASSIS);
+        let uri = |info: &SensorInfo| uri(chassis, &info.id);
+        let infos = || sensors.iter().map(|sensor| &sensor.info);
+        let name = format!("Sensors of {chassis}");
         let mut collection = schema::SENSOR.collection(&base, &name, infos().map(uri));
         let whole = collection.to_string();
         collection.as_object_mut().and_then(|fields| fields.remove("Members"));
         Self {
-            sensors: module.sensors.clone(),
             positions: infos().map(|info| info.id.clone()).zip(0..).collect(),
-            fixed: infos().map(|info| left_open(&describe(view, module, &uri(info), info)).into()).collect(),
+            fixed: infos()
+                .map(|info| left_open(&merge(describe(&uri(info), info), place(info))).into())
+                .collect(),
             collection: whole.into(),
             opening: (left_open(&collection) + r#","Members":["#).into(),
+            sensors,
         }
     }
 
@@ -83,7 +121,7 @@ impl RenderedSensors {
     }
 
     pub(crate) fn write_expanded(&self, view: &View, out: &mut Vec<u8>) {
-        const LIVE_BYTES: usize = 140;
+        const LIVE_BYTES: usize = 170;
         out.reserve(
             self.opening.len() + self.fixed.iter().map(|fixed| fixed.len() + LIVE_BYTES).sum::<usize>(),
         );
@@ -109,11 +147,22 @@ impl RenderedSensors {
         push_json(out, &reading.value.ok());
         out.extend(br#","ReadingTime":"#);
         push_json(out, &reading.taken.and_then(|taken| view.time_of(taken)));
+        out.extend(br#","SensingInterval":"#);
+        push_json(out, &reading.interval.filter(|_| reading.value.is_ok()).map(Interval));
         out.extend(br#","Status":{"State":"#);
         push_json(out, &state);
         out.extend(br#","Health":"#);
         push_json(out, &reading.health.map(status::health_name));
         out.extend(b"}}");
+    }
+}
+
+/// Redfish's form of a duration, to the millisecond.
+struct Interval(Duration);
+
+impl Serialize for Interval {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&format_args!("PT{}.{:03}S", self.0.as_secs(), self.0.subsec_millis()))
     }
 }
 
@@ -124,7 +173,7 @@ fn left_open(object: &Value) -> String {
     text
 }
 
-fn describe(view: &View, module: &Module, uri: &str, info: &SensorInfo) -> Value {
+fn describe(uri: &str, info: &SensorInfo) -> Value {
     let (reading_type, units) = match info.quantity {
         Quantity::Celsius => Some(("Temperature", "Cel")),
         Quantity::Watts => Some(("Power", "W")),
@@ -137,7 +186,19 @@ fn describe(view: &View, module: &Module, uri: &str, info: &SensorInfo) -> Value
         Quantity::Other => None,
     }
     .unzip();
-    let context = info.entity_kind.and_then(|kind| match kind {
+    let properties = json!({
+        "ReadingType": reading_type,
+        "ReadingRangeMin": info.min,
+        "ReadingRangeMax": info.max,
+        "PhysicalContext": physical_context(info.entity_kind),
+        "Thresholds": thresholds(&info.thresholds),
+    });
+    // OCP's profile wants the units of every sensor, so unknown ones are null.
+    schema::SENSOR.resource(uri, &info.name, merge(json!({"ReadingUnits": units}), without_nulls(properties)))
+}
+
+pub(super) fn physical_context(part: Option<EntityKind>) -> Option<&'static str> {
+    part.and_then(|kind| match kind {
         EntityKind::Card => Some("Board"),
         EntityKind::Accelerator => Some("GPU"),
         EntityKind::Memory => Some("Memory"),
@@ -145,21 +206,7 @@ fn describe(view: &View, module: &Module, uri: &str, info: &SensorInfo) -> Value
         EntityKind::Link => Some("NetworkingDevice"),
         EntityKind::Cooling => Some("CoolingSubsystem"),
         EntityKind::Controller | EntityKind::Pcie | EntityKind::Other(_) => None,
-    });
-    let related = match info.entity_kind {
-        Some(EntityKind::Accelerator) => systems::processor_uri(view, module),
-        _ => chassis::module_uri(module),
-    };
-    let properties = json!({
-        "ReadingType": reading_type,
-        "ReadingUnits": units,
-        "ReadingRangeMin": info.min,
-        "ReadingRangeMax": info.max,
-        "PhysicalContext": context,
-        "Thresholds": thresholds(&info.thresholds),
-        "RelatedItem": [link(related)],
-    });
-    schema::SENSOR.resource(uri, &info.name, without_nulls(properties))
+    })
 }
 
 fn thresholds(limits: &Thresholds) -> Option<Map<String, Value>> {

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use sideband_model::command::Commands;
 use sideband_model::inventory::{Inventory, Module, Topology};
-use sideband_model::platform::Platform;
+use sideband_model::platform::{Platform, Sku};
+use sideband_model::trust::TrustedRoots;
 use sideband_service::{Caller, Service, ServiceError};
 use sideband_store::Store;
 use tokio::sync::{mpsc, oneshot};
@@ -23,14 +24,18 @@ pub struct Parts {
     pub platform: Arc<Platform>,
     pub inventory: Inventory,
     pub commands: Commands,
+    /// The one of the platform's that this board is.
+    pub sku: Sku,
+    pub roots: Arc<dyn TrustedRoots>,
 }
 
 pub(crate) struct Site {
     pub(crate) service: Service,
     pub(crate) platform: Arc<Platform>,
     pub(crate) inventory: Inventory,
-    #[allow(dead_code, reason = "for handlers that control devices")]
     pub(super) commands: Commands,
+    pub(super) sku: Sku,
+    pub(super) roots: Arc<dyn TrustedRoots>,
     pub(super) sensors: SensorCache,
 
     pub(crate) router: Router,
@@ -58,6 +63,8 @@ impl Site {
             platform: parts.platform,
             inventory: parts.inventory,
             commands: parts.commands,
+            sku: parts.sku,
+            roots: parts.roots,
             sensors: SensorCache::default(),
 
             router: super::router(),

@@ -1,7 +1,7 @@
 //! `Status`, as every resource gives it.
 
 use serde_json::{Value, json};
-use sideband_model::inventory::{AttestationStatus, Health, Module, ModuleState};
+use sideband_model::inventory::{AttestationStatus, Health, Module, ModuleState, SensorInfo};
 
 use super::{View, integrity};
 use crate::messages::{self, Message};
@@ -25,10 +25,50 @@ pub(super) fn state_name(state: ModuleState) -> &'static str {
     }
 }
 
-/// Of the system and its chassis, which have no health of their own to report.
+/// `None` unless the device answers, or is known to be off.
+pub(super) fn power_state(module: &Module) -> Option<&'static str> {
+    match module.state {
+        ModuleState::Starting | ModuleState::Ready => Some("On"),
+        ModuleState::PoweredOff => Some("Off"),
+        ModuleState::Absent | ModuleState::Present | ModuleState::Degraded | ModuleState::Gone => None,
+    }
+}
+
+/// The devices share one supply.
+fn baseboard_state(view: &View) -> &'static str {
+    let is_off = view.modules().any(|module| module.state == ModuleState::PoweredOff);
+    state_name(if is_off { ModuleState::PoweredOff } else { ModuleState::Ready })
+}
+
+/// Of something on the baseboard that has no health of its own to report, with the `worst` of its parts.
+pub(super) fn rolled_up(view: &View, worst: Option<Health>) -> Value {
+    json!({"State": baseboard_state(view), "Health": "OK", "HealthRollup": health_name(worst.unwrap_or(Health::Ok))})
+}
+
+/// Of the system and its chassis.
 pub(super) fn of_baseboard(view: &View) -> Value {
-    let worst = view.modules().filter_map(|module| module.health_rollup(view.now)).max();
-    json!({"State": "Enabled", "Health": "OK", "HealthRollup": health_name(worst.unwrap_or(Health::Ok))})
+    rolled_up(view, view.modules().filter_map(|module| module.health_rollup(view.now)).max())
+}
+
+pub(super) fn of_part(module: &Module, health: Option<Health>) -> Value {
+    json!({"State": state_name(module.state), "Health": health.map(health_name)})
+}
+
+/// Of a part that is as healthy as some of the module's sensors, while the module answers.
+pub(super) fn by_sensors(view: &View, module: &Module, counts: impl Fn(&SensorInfo) -> bool) -> Value {
+    of_part(module, worst_sensor(view, module, counts))
+}
+
+pub(super) fn worst_sensor(
+    view: &View,
+    module: &Module,
+    counts: impl Fn(&SensorInfo) -> bool,
+) -> Option<Health> {
+    if module.state != ModuleState::Ready {
+        return module.health();
+    }
+    let sensors = module.sensors.iter().filter(|sensor| counts(&sensor.info));
+    sensors.filter_map(|sensor| sensor.reading(view.now).health).max().or(Some(Health::Ok))
 }
 
 /// Of a module's chassis or processor, whichever is called `name`.

@@ -11,6 +11,7 @@ use sideband_model::inventory::{
     Asset, EntityKind, Inventory, ModuleState, Quantity, Sensor, SensorInfo, Thresholds,
 };
 use sideband_model::platform::{Attachment, FruSource, Platform, Sku, Slot, SlotKind};
+use sideband_model::trust::{RootRefusal, TrustedRoot, TrustedRoots};
 use sideband_redfish::{CERTIFICATE_FILE, Parts, Server};
 use sideband_service::Service;
 use sideband_store::Store;
@@ -42,6 +43,22 @@ pub(crate) struct Reply {
     pub(crate) status: u16,
     pub(crate) headers: HashMap<String, String>,
     pub(crate) text: String,
+}
+
+struct OneRoot;
+
+impl TrustedRoots for OneRoot {
+    fn list(&self) -> Vec<TrustedRoot> {
+        vec![TrustedRoot { id: "0123".into(), der: vec![0x30, 0], built_in: true }]
+    }
+
+    fn add(&self, _: &str) -> Result<TrustedRoot, RootRefusal> {
+        Err(RootRefusal::Full)
+    }
+
+    fn remove(&self, _: &str) -> Result<(), RootRefusal> {
+        Err(RootRefusal::NotAdded)
+    }
 }
 
 fn slot(number: u8) -> Slot {
@@ -102,6 +119,8 @@ impl Rig {
         let parts = Parts {
             store: store.clone(),
             service,
+            sku: platform.default_sku.clone(),
+            roots: Arc::new(OneRoot),
             platform: platform.into(),
             inventory: inventory.clone(),
             commands: Default::default(),

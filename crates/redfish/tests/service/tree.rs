@@ -17,9 +17,11 @@ const GPU: &str = "/redfish/v1/Systems/UBB/Processors/GPU_0";
 
 fn references(value: &Value) -> Vec<String> {
     match value {
-        Value::Object(fields) => fields.values().flat_map(references).collect(),
+        Value::Object(fields) => {
+            fields.iter().filter(|(name, _)| *name != "Actions").flat_map(|(_, it)| references(it)).collect()
+        }
         Value::Array(items) => items.iter().flat_map(references).collect(),
-        Value::String(text) if text.starts_with("/redfish/") => vec![text.clone()],
+        Value::String(text) if text.starts_with("/redfish/") && !text.contains('#') => vec![text.clone()],
         _ => Vec::new(),
     }
 }
@@ -41,7 +43,7 @@ async fn every_link_leads_to_a_resource_that_the_metadata_describes() {
             waiting.extend(references(&resource));
         }
     }
-    assert!(seen.len() >= 23, "{seen:#?}");
+    assert!(seen.len() >= 75, "{seen:#?}");
 }
 
 #[tokio::test]

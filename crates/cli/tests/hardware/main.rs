@@ -1,0 +1,8 @@
+//! The hardware's Redfish resources, from `sideband run` down to the simulated devices.
+
+#![cfg(test)]
+
+mod attestation;
+mod control;
+mod rig;
+mod tree;

@@ -1,0 +1,28 @@
+//! `Location`: what a technician reads on the way to a part.
+
+use serde_json::{Value, json};
+use sideband_model::inventory::Module;
+
+use super::View;
+
+fn location(context: &str, kind: &str, label: &str) -> Value {
+    json!({"PartLocationContext": context, "PartLocation": {"LocationType": kind, "ServiceLabel": label}})
+}
+
+pub(super) fn of_baseboard(view: &View) -> Value {
+    let (platform, enclosure) = (&view.site.platform, view.site.sku.enclosure.as_ref());
+    location(enclosure.map_or(&platform.model, |it| &it.name), "Embedded", &platform.system)
+}
+
+pub(super) fn on_baseboard(view: &View, label: &str) -> Value {
+    location(&view.site.platform.system, "Embedded", label)
+}
+
+pub(super) fn of_slot(view: &View, module: &Module) -> Value {
+    let kind = if module.slot.kind.holds_accelerator() { "Slot" } else { "Embedded" };
+    location(&view.site.platform.system, kind, &module.slot.label)
+}
+
+pub(super) fn in_slot(view: &View, module: &Module, label: &str) -> Value {
+    location(&format!("{}/{}", view.site.platform.system, module.slot.label), "Embedded", label)
+}
