@@ -1,0 +1,14 @@
+//! The daemon's device tasks against simulated hardware, on a paused clock.
+#![expect(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic, reason = "the rig is test code")]
+
+mod boards;
+mod bus_owner;
+mod control;
+mod description;
+mod events;
+mod lifecycle;
+mod rig;
+mod scheduling;
+mod soak;
+mod trust;
+mod vendor;
