@@ -29,3 +29,13 @@ fn main() -> ExitCode {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn no_two_arguments_conflict() {
+        super::Cli::command().debug_assert();
+    }
+}

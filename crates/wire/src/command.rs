@@ -244,6 +244,7 @@ fn command_table(protocol: Protocol, command: u8) -> Option<&'static TableEntry>
         ],
         Protocol::Pldm(PldmType::FRU) => &[pldm::fru::COMMANDS],
         Protocol::Pldm(PldmType::FIRMWARE) => &[pldm::firmware::COMMANDS],
+        Protocol::Pldm(PldmType::FILE) => &[pldm::file::COMMANDS],
         _ => &[],
     };
     tables.iter().copied().flatten().find(|entry| entry.command == command)

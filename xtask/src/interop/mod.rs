@@ -4,6 +4,10 @@ mod dts;
 mod framing;
 mod fru;
 mod headers;
+mod exchanges;
+mod framing;
+mod fru;
+mod programs;
 mod redfish;
 mod spdm;
 mod vectors;
@@ -29,7 +33,11 @@ const SUITES: &[Suite] = &[
     ("fru-built-images", fru::built_images),
     ("mctp-recorded-frames", framing::check_recorded),
     ("mctp-estack", framing::check_peer),
+    ("mctp-exchange", exchanges::serial_device),
     ("message-vectors", vectors::check),
+    ("pldm-exchange", exchanges::pldm_discovery),
+    ("programs-printed-lines", programs::printed_lines),
+    ("programs-sim-and-daemon", programs::sim_and_daemon),
     ("redfish-messages", redfish::message_registries),
     ("redfish-service-validator", redfish::service_validator),
     ("spdm-messages", spdm::messages_encode_again),

@@ -44,6 +44,7 @@ pub(super) fn check(bench: &Bench) -> Result<String> {
         ("pldm/type2.json", "pldm", None),
         ("pldm/pdr.json", "pdr", None),
         ("pldm/type5.json", "pldm", Some("GetFirmwareParameters")),
+        ("pldm/type7.json", "pldm", None),
     ] {
         let mut vectors: Vec<Vector> = tools::read_json(&bench.corpus.join(file))?;
         vectors.retain(|vector| only.is_none_or(|name| vector.name == name));

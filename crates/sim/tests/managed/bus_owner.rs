@@ -95,9 +95,10 @@ async fn a_bridge_that_restarts_gets_its_pool_again() {
     let rig = Rig::ready(bridged(), "default").await;
     let before = eids(&rig);
     rig.inject("outer", Fault::Reset);
-    rig.until_back("OAM_3").await;
-    rig.until_all_ready(10).await;
+    wait(15.0).await;
+    rig.until_all_ready(0).await;
     assert_eq!(eids(&rig), before);
+    assert_eq!(["OAM_1", "OAM_2", "OAM_3"].map(|slot| rig.fresh(slot)), [34; 3]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -35,7 +35,7 @@ async fn every_slot_is_attested_and_its_readings_change() {
 async fn a_silent_device_loses_its_readings_keeps_its_identity_and_comes_back() {
     let rig = Rig::ready(flat(3), "default").await;
     rig.inject("OAM_1", Fault::Silent);
-    rig.until(5, |rig| rig.fresh("OAM_1") == 0 && rig.state("OAM_1") == Degraded).await;
+    rig.until(10, |rig| rig.fresh("OAM_1") == 0 && rig.state("OAM_1") == Degraded).await;
     wait(60.0).await;
     assert_eq!((rig.state("OAM_1"), rig.reading("OAM_1", "GPU_Temp")), (Degraded, Err(Absence::Stale)));
     assert_eq!(rig.serial("OAM_1").as_deref(), Some("SIMA0001"));

@@ -1,5 +1,5 @@
 //! The daemon's device tasks against simulated hardware, on a paused clock.
-#![expect(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic, reason = "the rig is test code")]
+#![cfg(test)]
 
 mod boards;
 mod bus_owner;

@@ -1,8 +1,10 @@
-//! PLDM: base (DSP0240), monitoring and control (DSP0248), FRU data (DSP0257) and firmware inventory (DSP0267).
+//! PLDM: base (DSP0240), monitoring and control (DSP0248), FRU data (DSP0257), firmware (DSP0267) and
+//! files (DSP0242).
 
 pub mod base;
 pub mod effecter;
 pub mod event;
+pub mod file;
 pub mod firmware;
 pub mod fru;
 mod number;
