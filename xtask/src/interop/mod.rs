@@ -1,12 +1,10 @@
 //! Our daemon agreeing with our simulator proves nothing. These suites meet outside bytes and programs.
 
 mod dts;
-mod framing;
-mod fru;
-mod headers;
 mod exchanges;
 mod framing;
 mod fru;
+mod headers;
 mod programs;
 mod redfish;
 mod spdm;
@@ -54,9 +52,9 @@ pub(crate) struct Args {
     /// The folder of third-party test data
     #[arg(long, value_name = "DIR")]
     corpus: PathBuf,
-    /// Run only the suites whose names start with this
-    #[arg(long, value_name = "NAME", default_value = "")]
-    only: String,
+    /// Run only the suites whose names start with one of these
+    #[arg(long, value_name = "NAME", default_value = "", value_delimiter = ',')]
+    only: Vec<String>,
 }
 
 /// What every suite works with.
@@ -75,13 +73,14 @@ impl Bench {
 pub(crate) fn run(args: Args) -> Result<()> {
     let corpus =
         args.corpus.canonicalize().with_context(|| format!("no corpus at {}", args.corpus.display()))?;
-    let suites: Vec<_> = SUITES.iter().filter(|(name, _)| name.starts_with(&args.only)).collect();
+    let suites: Vec<_> = SUITES.iter().filter(|(name, _)| args.only.iter().any(|start| name.starts_with(start))).collect();
     ensure!(!suites.is_empty(), "no suite's name starts with {:?}", args.only);
     let bench = Bench { corpus, programs: tools::build_programs(false)? };
     let mut failed = 0;
     for (name, check) in &suites {
+        let started = std::time::Instant::now();
         match check(&bench) {
-            Ok(found) => println!("ok      {name}: {found}"),
+            Ok(found) => println!("ok      {name} ({:.0?}): {found}", started.elapsed()),
             Err(error) => {
                 failed += 1;
                 println!("FAILED  {name}: {error:#}");
