@@ -18,7 +18,7 @@ use tokio::sync::{broadcast, mpsc};
 use crate::endpoint::Lanes;
 use crate::link::{Incoming, Link, Peer};
 use crate::scheduler::Scheduler;
-use crate::{Endpoint, lock};
+use crate::{CatchUp, Endpoint, lock};
 
 /// Unasked messages that may wait, for the bus and for one device. More are dropped, and devices retry.
 const BUS_BACKLOG: usize = 64;
@@ -81,6 +81,11 @@ impl Bus {
     /// All the bus time used so far.
     pub fn time_used(&self) -> Duration {
         self.scheduler.used()
+    }
+
+    /// For a reader of thermal and power sensors that is behind its schedule.
+    pub fn catch_up(&self) -> CatchUp<'_> {
+        self.scheduler.catch_up()
     }
 
     /// The tags and instance IDs that unfinished requests hold.

@@ -1,5 +1,6 @@
 //! The handle that a conversation uses to talk to one device.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::id_pool::{IdPool, Lease};
 use crate::link::{Flow, Incoming, Peer};
-use crate::{Bus, Priority};
+use crate::{Bus, Priority, lock};
 
 /// MCTP, PLDM and OCP's vendor messages agree on these three.
 const RESPONSE_TIMEOUT: Duration = Duration::from_millis(300);
@@ -58,7 +59,13 @@ pub(crate) struct Lanes {
 struct Lane {
     turn: Mutex<()>,
     instances: Arc<IdPool>,
+    /// The size of the last answer to each kind of request. Without it, long answers from many devices would be let
+    /// onto the bus together.
+    answer_sizes: std::sync::Mutex<HashMap<Kind, usize>>,
 }
+
+/// A request's name and code.
+type Kind = (&'static str, u8);
 
 /// A response with any completion code but "not ready". Its instance ID is not reused while this lives.
 pub struct Reply {
@@ -70,7 +77,8 @@ pub struct Reply {
 
 impl Default for Lane {
     fn default() -> Self {
-        Self { turn: Mutex::new(()), instances: IdPool::new(INSTANCE_IDS, INSTANCE_EXPIRY) }
+        let instances = IdPool::new(INSTANCE_IDS, INSTANCE_EXPIRY);
+        Self { turn: Mutex::new(()), instances, answer_sizes: Default::default() }
     }
 }
 
@@ -133,7 +141,8 @@ impl Endpoint {
             let request = [&header.encode(), body].concat();
             let answers =
                 |response: &[u8]| Header::decode(response).is_ok_and(|response| response.answers(&header));
-            let attempts = Attempts { name, priority, count: ATTEMPTS, patience: RESPONSE_TIMEOUT };
+            let attempts =
+                Attempts { kind: (name, command), priority, count: ATTEMPTS, patience: RESPONSE_TIMEOUT };
             let response = self.transact(lane, attempts, &request, answers).await?;
             instance.answered();
 
@@ -152,7 +161,7 @@ impl Endpoint {
     /// `processing` is the time that the device may take, apart from the bus's.
     pub async fn exchange_spdm(&self, request: &[u8], processing: Duration) -> Result<Vec<u8>, CallError> {
         let attempts = Attempts {
-            name: "SPDM",
+            kind: ("SPDM", request.get(1).copied().unwrap_or(0)),
             priority: Priority::Bulk,
             count: 1,
             patience: processing + RESPONSE_TIMEOUT,
@@ -175,15 +184,17 @@ impl Endpoint {
     async fn transact(
         &self,
         lane: &Lane,
-        Attempts { name, priority, count, patience }: Attempts,
+        Attempts { kind, priority, count, patience }: Attempts,
         request: &[u8],
         answers: impl Fn(&[u8]) -> bool,
     ) -> Result<Vec<u8>, CallError> {
         let Bus { scheduler, counters, link, .. } = &*self.bus;
-        let (expected_reply, longest_reply) = match priority {
-            Priority::Bulk => (self.bus.time_for(128), self.bus.time_for(2048)),
-            _ => (self.bus.time_for(16), Duration::ZERO),
+        let (guess, longest_reply) = match priority {
+            Priority::Bulk => (256, self.bus.time_for(2048)),
+            Priority::Slow => (64, Duration::ZERO),
+            _ => (16, Duration::ZERO),
         };
+        let expected_reply = self.bus.time_for(lock(&lane.answer_sizes).get(&kind).copied().unwrap_or(guess));
         let sending = self.bus.time_for(request.len());
         // The bus first, then the device: a bulk request that waits for its turn must not hold the lane.
         scheduler.admit(priority, sending + expected_reply).await;
@@ -201,11 +212,12 @@ impl Endpoint {
             if let Ok(response) = response {
                 let response = response.map_err(|cause| CallError::Link(cause.to_string()))?;
                 scheduler.settle(expected_reply, self.bus.time_for(response.len()));
+                lock(&lane.answer_sizes).insert(kind, response.len());
                 return Ok(response);
             }
         }
         counters.timeouts.add();
-        Err(CallError::Silent { command: name })
+        Err(CallError::Silent { command: kind.0 })
     }
 
     async fn answer(&self, flow: &mut dyn Flow, answers: impl Fn(&[u8]) -> bool) -> std::io::Result<Vec<u8>> {
@@ -220,7 +232,7 @@ impl Endpoint {
 }
 
 struct Attempts {
-    name: &'static str,
+    kind: Kind,
     priority: Priority,
     count: u8,
     patience: Duration,

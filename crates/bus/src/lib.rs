@@ -16,7 +16,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use bus::{Bus, Counters};
 pub use endpoint::{CallError, Endpoint, Reply};
-pub use scheduler::Priority;
+pub use scheduler::{CatchUp, Priority};
 
 /// No lock here guards anything that a panic could leave half done.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -17,6 +17,9 @@ use crate::lock;
 const LOOKAHEAD: Duration = Duration::from_millis(3);
 /// On a bus that is asked for too much, each priority still gets one turn this often.
 const STARVATION: Duration = Duration::from_millis(250);
+/// While readings catch up, slow and bulk work get one part in so many of the bus. Not none, since a slow device
+/// never catches up.
+const CATCH_UP_SHARE: u32 = 3;
 
 /// Most urgent first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,8 +29,10 @@ pub enum Priority {
     Control,
     /// Other sensors, and housekeeping.
     Slow,
-    /// Certificates, descriptions and images.
+    /// Certificates, descriptions and logs.
     Bulk,
+    /// Firmware images, which take all that is left.
+    Image,
 }
 
 #[derive(Debug)]
@@ -42,6 +47,20 @@ struct State {
     used: Duration,
     /// Holds no empty queue.
     waiting: BTreeMap<Priority, Queue>,
+    catching_up: usize,
+    /// Until when slow and bulk work has had its share, should anyone be catching up.
+    share_spent_until: Instant,
+}
+
+/// Keeps slow and bulk work back while it lives. Priority alone cannot: a device has one reading under way at a time,
+/// and between any two of them a long transfer would slip in.
+pub struct CatchUp<'a>(&'a Scheduler);
+
+impl Drop for CatchUp<'_> {
+    fn drop(&mut self) {
+        lock(&self.0.state).catching_up -= 1;
+        self.0.queued.notify_one();
+    }
 }
 
 #[derive(Debug)]
@@ -52,16 +71,32 @@ struct Queue {
 
 impl Scheduler {
     pub(crate) fn new() -> Self {
-        let state = State { busy_until: Instant::now(), used: Duration::ZERO, waiting: BTreeMap::new() };
+        let state = State {
+            busy_until: Instant::now(),
+            used: Duration::ZERO,
+            waiting: BTreeMap::new(),
+            catching_up: 0,
+            share_spent_until: Instant::now(),
+        };
         Self { state: Mutex::new(state), queued: Notify::new() }
+    }
+
+    pub(crate) fn catch_up(&self) -> CatchUp<'_> {
+        lock(&self.state).catching_up += 1;
+        CatchUp(self)
     }
 
     /// Waits for a turn, and charges `cost` of bus time for it.
     pub(crate) async fn admit(&self, priority: Priority, cost: Duration) {
         let turn = {
             let (mut state, now) = (lock(&self.state), Instant::now());
-            if state.waiting.is_empty() && state.has_room(now) {
-                return state.charge(cost, now);
+            let is_first = state.waiting.first_key_value().is_none_or(|(first, _)| priority < *first);
+            if is_first
+                && state.has_room(now)
+                && !state.keeps_back(priority, now)
+                && state.starved(now).is_none()
+            {
+                return state.give_turn(priority, cost, now);
             }
             let (ticket, turn) = oneshot::channel();
             let empty = Queue { unserved_since: now, tickets: VecDeque::new() };
@@ -113,11 +148,32 @@ impl State {
         self.used += cost;
     }
 
-    /// Says when there will be room again, if anyone is still waiting.
+    fn keeps_back(&self, priority: Priority, now: Instant) -> bool {
+        priority >= Priority::Slow && self.catching_up > 0 && now < self.share_spent_until
+    }
+
+    fn starved(&self, now: Instant) -> Option<Priority> {
+        let starved = self.waiting.iter().find(|(_, queue)| now - queue.unserved_since >= STARVATION);
+        starved.map(|(priority, _)| *priority)
+    }
+
+    fn give_turn(&mut self, priority: Priority, cost: Duration, now: Instant) {
+        self.charge(cost, now);
+        if priority >= Priority::Slow {
+            self.share_spent_until =
+                (self.share_spent_until.max(now) + cost * CATCH_UP_SHARE).min(now + STARVATION);
+        }
+    }
+
+    /// Says when to look again, if anyone is still waiting.
     fn give_turns(&mut self, now: Instant) -> Option<Instant> {
         while self.has_room(now) {
-            let starved = self.waiting.iter().find(|(_, queue)| now - queue.unserved_since >= STARVATION);
-            let priority = *starved.or_else(|| self.waiting.first_key_value())?.0;
+            let first = *self.waiting.first_key_value()?.0;
+            let priority = match self.starved(now) {
+                Some(starved) => starved,
+                None if self.keeps_back(first, now) => return Some(self.share_spent_until),
+                None => first,
+            };
             let queue = self.waiting.get_mut(&priority)?;
             queue.unserved_since = now;
             let (cost, ticket) = queue.tickets.pop_front()?;
@@ -125,7 +181,7 @@ impl State {
                 self.waiting.remove(&priority);
             }
             if ticket.send(()).is_ok() {
-                self.charge(cost, now);
+                self.give_turn(priority, cost, now);
             }
         }
         (!self.waiting.is_empty()).then(|| self.busy_until - LOOKAHEAD)
@@ -169,5 +225,24 @@ mod tests {
             never = scheduler.run() => match never {},
         }
         assert!((STARVATION..STARVATION + 2 * COST).contains(&start.elapsed()), "{:?}", start.elapsed());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_reader_that_never_catches_up_leaves_bulk_work_its_share() {
+        let scheduler = Scheduler::new();
+        let time_for_thirty = async || {
+            let start = Instant::now();
+            for _ in 0..30 {
+                scheduler.admit(Bulk, COST).await;
+            }
+            start.elapsed().div_duration_f64(30 * COST).round()
+        };
+        let both_ways = async {
+            let behind = scheduler.catch_up();
+            let kept_back = time_for_thirty().await;
+            drop(behind);
+            (kept_back, time_for_thirty().await)
+        };
+        tokio::select! { times = both_ways => assert_eq!(times, (3.0, 1.0)), never = scheduler.run() => match never {} }
     }
 }

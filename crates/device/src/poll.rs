@@ -26,6 +26,8 @@ const STATE_PERIOD: Duration = Duration::from_secs(5);
 /// Other sensors give way to late thermal ones, for up to this long each.
 const MAX_YIELD: Duration = Duration::from_secs(1);
 const LATE: Duration = Duration::from_millis(100);
+/// A thermal reading that starts later than this keeps slow and bulk work off the bus until it has its answer.
+const CATCH_UP_FROM: Duration = Duration::from_millis(10);
 /// A sensor that twice gets no answer from a device that otherwise answers rests for this long.
 const REST: Duration = Duration::from_secs(10);
 /// A reading must be this far inside a threshold before its sensor is reported as better.
@@ -113,9 +115,15 @@ impl Pace {
 
 async fn poll_thermal(session: &Session<'_>, description: &Description, jobs: &[&Job]) -> Infallible {
     let (mut pace, mut sweep_start) = (Pace::new(THERMAL_PERIOD, jobs.len()).await, None);
+    let mut catching_up = None;
     loop {
         for (position, job) in jobs.iter().enumerate() {
-            session.behind.store(pace.turn().await > LATE, Relaxed);
+            catching_up.take_if(|_| pace.due.elapsed() <= CATCH_UP_FROM);
+            let late = pace.turn().await;
+            session.behind.store(late > LATE, Relaxed);
+            if late > CATCH_UP_FROM && catching_up.is_none() {
+                catching_up = Some(session.endpoint.bus().catch_up());
+            }
             if position == 0 {
                 *lock(&session.slot.sweep) = sweep_start.replace(Instant::now()).map(|start| start.elapsed());
             }
