@@ -54,6 +54,15 @@ pub(crate) fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T
 /// Builds the workspace's programs, and returns the folder that holds them.
 pub(crate) fn build_programs(release: bool) -> Result<PathBuf> {
     let mut cargo = Command::new(env!("CARGO"));
+    // `cargo run` has set these for us. Build scripts watch them, so handing them on would build all TLS code again.
+    for (name, _) in std::env::vars_os() {
+        if name
+            .to_str()
+            .is_some_and(|name| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
+        {
+            cargo.env_remove(name);
+        }
+    }
     cargo.current_dir(workspace_root()).args(["build", "--workspace", "--exclude", "xtask", "--bins"]);
     ensure!(cargo.args(release.then_some("--release")).status()?.success(), "the build failed");
     Ok(target_dir().join(if release { "release" } else { "debug" }))

@@ -73,7 +73,8 @@ impl Bench {
 pub(crate) fn run(args: Args) -> Result<()> {
     let corpus =
         args.corpus.canonicalize().with_context(|| format!("no corpus at {}", args.corpus.display()))?;
-    let suites: Vec<_> = SUITES.iter().filter(|(name, _)| args.only.iter().any(|start| name.starts_with(start))).collect();
+    let suites: Vec<_> =
+        SUITES.iter().filter(|(name, _)| args.only.iter().any(|start| name.starts_with(start))).collect();
     ensure!(!suites.is_empty(), "no suite's name starts with {:?}", args.only);
     let bench = Bench { corpus, programs: tools::build_programs(false)? };
     let mut failed = 0;
