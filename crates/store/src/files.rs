@@ -62,6 +62,11 @@ impl Store {
         self.writer()?.replace(name, bytes, access)
     }
 
+    /// A missing file is no error.
+    pub fn remove(&self, name: &str) -> Result<(), StoreError> {
+        self.writer()?.remove(name)
+    }
+
     /// Simulates a power cut: once this returns, no write through this store or its clones lands.
     /// [`Store::open`] gives a store that works again.
     pub fn cut_off(&self) {
@@ -85,6 +90,25 @@ impl Store {
 }
 
 impl Writer<'_> {
+    /// To a file that exists. A cut may leave part of `bytes`.
+    pub(crate) fn append(&self, name: &str, bytes: &[u8]) -> Result<(), StoreError> {
+        let path = self.store.checked_path(name)?;
+        let file = OpenOptions::new().append(true).open(&path);
+        file.and_then(|mut file| file.write_all(bytes).and_then(|()| file.sync_data()))
+            .map_err(failed("write", &path))
+    }
+
+    /// A missing file is no error.
+    pub(crate) fn remove(&self, name: &str) -> Result<(), StoreError> {
+        let path = self.store.checked_path(name)?;
+        match fs::remove_file(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            removed => {
+                removed.and_then(|()| File::open(parent(&path))?.sync_all()).map_err(failed("remove", &path))
+            }
+        }
+    }
+
     pub(crate) fn replace(&self, name: &str, bytes: &[u8], access: Access) -> Result<(), StoreError> {
         let path = self.store.checked_path(name)?;
         if bytes.len() > MAX_FILE_BYTES {

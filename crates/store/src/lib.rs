@@ -1,16 +1,18 @@
-//! Small, versioned, crash-safe files, fit for NOR flash.
+//! Small, versioned, crash-safe files and bounded logs, fit for NOR flash.
 //!
 //! After a power cut a file holds its old contents or its new ones. Writing what a file already holds
 //! costs no write. Every call blocks until the flash has the data.
 
 mod document;
 mod files;
+mod log;
 
 use std::io;
 use std::path::PathBuf;
 
 pub use document::Document;
 pub use files::{Access, MAX_FILE_BYTES, Store};
+pub use log::{LOG_CAPACITY, LogFiles};
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
