@@ -1,42 +1,11 @@
 //! Writes events to the log, at a bounded rate for each subject.
 
-use std::collections::HashMap;
 use std::convert::Infallible;
-use std::time::Duration;
 
 use sideband_model::event::Event;
 use sideband_model::inventory::Health;
+use sideband_service::{Allowed, Budgets};
 use tokio::sync::broadcast::{Receiver, error::RecvError};
-use tokio::time::Instant;
-
-const WINDOW: Duration = Duration::from_secs(60);
-const LINES_PER_WINDOW: u32 = 100;
-
-#[derive(Default)]
-struct Budgets(HashMap<String, (Instant, u32)>);
-
-#[derive(Debug, PartialEq, Eq)]
-enum Allowed {
-    Yes,
-    /// This is the first that is left out.
-    NoMore,
-    No,
-}
-
-impl Budgets {
-    fn spend(&mut self, subject: &str, now: Instant) -> Allowed {
-        let (since, count) = self.0.entry(subject.into()).or_insert((now, 0));
-        if now - *since >= WINDOW {
-            (*since, *count) = (now, 0);
-        }
-        *count = count.saturating_add(1);
-        match count.checked_sub(LINES_PER_WINDOW + 1) {
-            None => Allowed::Yes,
-            Some(0) => Allowed::NoMore,
-            Some(_) => Allowed::No,
-        }
-    }
-}
 
 pub(crate) async fn run(mut events: Receiver<Event>) -> Infallible {
     let mut budgets = Budgets::default();
@@ -63,22 +32,5 @@ fn write(Event { subject, kind, .. }: &Event) {
         Health::Ok => tracing::info!("{subject}: {text}"),
         Health::Warning => tracing::warn!("{subject}: {text}"),
         Health::Critical => tracing::error!("{subject}: {text}"),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn one_noisy_device_is_cut_off_for_a_minute_and_silences_no_other() {
-        let (mut budgets, now) = (Budgets::default(), Instant::now());
-        assert!((0..LINES_PER_WINDOW).all(|_| budgets.spend("OAM_0", now) == Allowed::Yes));
-        assert_eq!(
-            [budgets.spend("OAM_0", now), budgets.spend("OAM_0", now)],
-            [Allowed::NoMore, Allowed::No]
-        );
-        assert_eq!(budgets.spend("OAM_1", now), Allowed::Yes);
-        assert_eq!(budgets.spend("OAM_0", now + WINDOW), Allowed::Yes);
     }
 }

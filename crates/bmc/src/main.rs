@@ -34,6 +34,9 @@ struct Args {
     /// The folder for accounts, certificates, evidence and power caps
     #[arg(long, value_name = "DIR", default_value = "/var/lib/sideband")]
     state: PathBuf,
+    /// What Redfish's Manager.Reset runs, such as /sbin/reboot. Without it, only the daemon starts afresh
+    #[arg(long, value_name = "PROGRAM")]
+    reboot: Option<PathBuf>,
     /// Reach a bus through kernel:INTERFACE, serial:PATH or smbus:PATH, in place of what the board says
     #[arg(long, value_name = "BUS=LINK")]
     link: Vec<LinkChoice>,
@@ -96,7 +99,11 @@ async fn serve(args: Args, platform: Platform, extra_roots: Vec<String>) -> Resu
         println!("The password of {ADMIN} is {password}. It is not shown again.");
     }
     tracing::info!("serving https://{address}/redfish/v1");
-    Ok(daemon.run().await)
+    let service = daemon.service.clone();
+    tokio::select! {
+        never = daemon.run() => Ok(never),
+        () = service.reset_requested() => process::reset(args.reboot.as_deref()),
+    }
 }
 
 fn board_link(bus: &Bus) -> Result<LinkSpec> {

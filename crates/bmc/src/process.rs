@@ -2,6 +2,9 @@
 
 use std::io::ErrorKind;
 use std::net::SocketAddr;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
 use std::str::FromStr;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -29,6 +32,17 @@ pub fn run_until_stopped(work: impl Future<Output = Result<std::convert::Infalli
     // A write to the state folder may finish. A read of a stuck EEPROM must not hold the exit up.
     runtime.shutdown_timeout(std::time::Duration::from_secs(2));
     outcome
+}
+
+/// Replaces this process with `reboot`, or else with itself. The state folder is safe from a cut at any moment.
+pub fn reset(reboot: Option<&Path>) -> Result<std::convert::Infallible> {
+    tracing::info!("resetting, as Redfish asked");
+    let mut command = Command::new(reboot.map_or_else(std::env::current_exe, |path| Ok(path.into()))?);
+    if reboot.is_none() {
+        // That flag is meant for one start.
+        command.args(std::env::args_os().skip(1).filter(|argument| argument != "--restore-password"));
+    }
+    Err(command.exec()).with_context(|| format!("cannot run {}", command.get_program().display()))
 }
 
 /// Since the start. The wall clock may be unset, and a service manager adds it anyway.

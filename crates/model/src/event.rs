@@ -43,6 +43,11 @@ pub enum EventKind {
     },
     /// By the device's own health sensors.
     HealthChanged(Health),
+    /// Of a link between accelerators. Ports count from 0.
+    LinkChanged {
+        port: u8,
+        is_up: bool,
+    },
     /// The device described itself wrongly, and the rest of it is used.
     Defect(String),
     /// The device reported an error of its own. `code` is the vendor's.
@@ -101,14 +106,17 @@ impl EventKind {
             Self::Attested { status: AttestationStatus::Unverified, .. }
             | Self::Replaced { .. }
             | Self::Defect(_)
+            | Self::LinkChanged { is_up: false, .. }
             | Self::ResetRequired
             | Self::PowerCapNotRestored { .. }
             | Self::EidClash { .. }
             | Self::BusOverloaded { .. } => Health::Warning,
             Self::SensorHealthChanged { to: health, .. } | Self::HealthChanged(health) => *health,
-            Self::StateChanged { .. } | Self::Attested { .. } | Self::BridgeBack | Self::BusRecovered => {
-                Health::Ok
-            }
+            Self::StateChanged { .. }
+            | Self::Attested { .. }
+            | Self::LinkChanged { .. }
+            | Self::BridgeBack
+            | Self::BusRecovered => Health::Ok,
         }
     }
 }
@@ -125,6 +133,9 @@ impl fmt::Display for EventKind {
                 write!(f, "{sensor} reads {value}: {}", to.name())
             }
             Self::HealthChanged(health) => write!(f, "reports its health as {}", health.name()),
+            Self::LinkChanged { port, is_up } => {
+                write!(f, "link {port} is {}", if *is_up { "up" } else { "down" })
+            }
             Self::Defect(defect) => f.write_str(defect),
             Self::DeviceError { code: Some(code), text } => write!(f, "reports error {code}: {text}"),
             Self::DeviceError { code: None, text } => write!(f, "reports {text}"),

@@ -2,10 +2,10 @@
 //!
 //! A name such as `PowerLimitWatts/SetPoint` reaches into an object. Call [`Body::finish`] before changing anything.
 
-#![allow(dead_code, reason = "one helper for each kind of mistake")]
-
+use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex};
 
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use sideband_service::{Notice, lock};
@@ -17,25 +17,45 @@ use crate::messages::{self, Message};
 const MAX_QUOTED_CHARS: usize = 100;
 const MAX_UNKNOWN_LISTED: usize = 16;
 
+#[derive(Default)]
 pub(crate) struct Body {
     fields: Value,
     purpose: Purpose,
-    taken: Vec<String>,
+    receipt: Arc<Mutex<Receipt>>,
 }
 
+#[derive(Default)]
 pub(crate) enum Purpose {
+    #[default]
     Create,
     Action(&'static str),
-    /// What a PATCH could not set goes to `ignored`, for the answer.
     Patch {
         resource: Value,
-        ignored: Arc<Mutex<Vec<Notice>>>,
     },
+}
+
+/// What became of a body. It outlives the handler.
+#[derive(Default)]
+pub(crate) struct Receipt {
+    /// For the audit log, so without secrets.
+    pub(crate) taken: Map<String, Value>,
+    /// What a PATCH could not set, for its answer.
+    pub(crate) ignored: Vec<Notice>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Reference {
+    #[serde(rename = "@odata.id")]
+    pub(crate) uri: String,
 }
 
 impl Body {
     pub(crate) fn new(fields: Map<String, Value>, purpose: Purpose) -> Self {
-        Self { fields: fields.into(), purpose, taken: Vec::new() }
+        Self { fields: fields.into(), purpose, receipt: Arc::default() }
+    }
+
+    pub(crate) fn receipt(&self) -> Arc<Mutex<Receipt>> {
+        self.receipt.clone()
     }
 
     /// Ask for an `Option` to accept null.
@@ -46,12 +66,34 @@ impl Body {
             Value::Number(_) if T::deserialize(Value::from(0)).is_ok() => self.out_of_range(name),
             _ => self.refuse(name, &messages::PROPERTY_TYPE, &messages::PARAMETER_TYPE),
         })?;
-        self.taken.push(name.into());
+        lock(&self.receipt)
+            .taken
+            .insert(name.into(), if is_secret(name) { "(hidden)".into() } else { value.clone() });
         Ok(Some(typed))
     }
 
     pub(crate) fn required<T: DeserializeOwned>(&mut self, name: &str) -> Result<T, Failure> {
         self.optional(name)?.ok_or_else(|| self.missing(name))
+    }
+
+    pub(crate) fn within(&mut self, name: &str, range: RangeInclusive<u32>) -> Result<Option<u32>, Failure> {
+        match self.optional(name)? {
+            Some(number) if !range.contains(&number) => Err(self.out_of_range(name).with_detail(format!(
+                "Give {} to {}.",
+                range.start(),
+                range.end()
+            ))),
+            number => Ok(number),
+        }
+    }
+
+    /// Any number of a list of words.
+    pub(crate) fn choices(&mut self, name: &str, choices: &[&str]) -> Result<Vec<String>, Failure> {
+        let words: Vec<String> = self.optional(name)?.unwrap_or_default();
+        let are_listed = words.iter().all(|word| choices.contains(&word.as_str()));
+        are_listed.then_some(words).ok_or_else(|| {
+            self.not_in_list(name).with_detail(format!("Give any of: {}.", choices.join(", ")))
+        })
     }
 
     /// One of a list of words, as what it stands for.
@@ -79,8 +121,9 @@ impl Body {
             }
             _ => messages::PROPERTY_UNKNOWN.with(&[&shortened(name)]),
         });
+        let mut receipt = lock(&self.receipt);
         match &self.purpose {
-            Purpose::Patch { ignored, .. } if !self.taken.is_empty() => *lock(ignored) = refusals.collect(),
+            Purpose::Patch { .. } if !receipt.taken.is_empty() => receipt.ignored = refusals.collect(),
             _ if !left.is_empty() => return Err(Failure::of_several(refusals.collect())),
             Purpose::Patch { .. } => return Err(Failure::bad_request(&messages::NO_OPERATION, &[])),
             _ => {}
@@ -139,7 +182,7 @@ impl Body {
             object.as_object().into_iter().flatten().filter(|(key, _)| !key.contains("@odata."))
         {
             let name = format!("{prefix}{key}");
-            if self.taken.contains(&name) {
+            if lock(&self.receipt).taken.contains_key(&name) {
             } else if value.is_object() && self.is_known_object(&name) {
                 self.list_untaken(value, &format!("{name}/"), left);
             } else {
@@ -151,18 +194,25 @@ impl Body {
     fn is_known_object(&self, name: &str) -> bool {
         let in_resource =
             |resource: &Value| resource.pointer(&format!("/{name}")).is_some_and(Value::is_object);
-        self.taken.iter().any(|taken| taken.strip_prefix(name).is_some_and(|rest| rest.starts_with('/')))
+        lock(&self.receipt)
+            .taken
+            .keys()
+            .any(|taken| taken.strip_prefix(name).is_some_and(|rest| rest.starts_with('/')))
             || matches!(&self.purpose, Purpose::Patch { resource, .. } if in_resource(resource))
     }
 }
 
 /// Whether a property's value must stay out of errors and logs.
-pub(crate) fn is_secret(name: &str) -> bool {
+fn is_secret(name: &str) -> bool {
     name.ends_with("Password") || matches!(name, "HttpHeaders" | "CertificateString" | "Token")
 }
 
 pub(crate) fn shortened(text: &str) -> String {
+    clipped(text, MAX_QUOTED_CHARS)
+}
+
+pub(crate) fn clipped(text: &str, max_chars: usize) -> String {
     let mut chars = text.chars();
-    let start: String = chars.by_ref().take(MAX_QUOTED_CHARS).collect();
+    let start: String = chars.by_ref().take(max_chars).collect();
     if chars.next().is_some() { start + "…" } else { start }
 }

@@ -12,6 +12,7 @@ use sideband_service::{Caller, Privilege};
 
 use crate::body::Body;
 use crate::failure::Failure;
+use crate::request::Upload;
 use crate::resources::{Site, View, tasks};
 
 /// Work that takes longer becomes a task.
@@ -20,7 +21,6 @@ const TASK_AFTER: Duration = Duration::from_secs(2);
 pub(crate) type Outcome = Result<Reply, Failure>;
 
 #[derive(Debug, Clone)]
-#[allow(dead_code, reason = "one for each kind of answer")]
 pub(crate) enum Reply {
     /// 200. A PATCH gets the resource as it now is, and anything else the message `Success`.
     Done,
@@ -35,20 +35,25 @@ pub(crate) enum Reply {
 pub(crate) struct Call {
     pub(crate) site: Arc<Site>,
     pub(crate) caller: Caller,
-    #[allow(dead_code, reason = "for handlers that record it")]
     pub(crate) client: IpAddr,
     pub(crate) method: Method,
     pub(crate) uri: String,
     /// What the route asked of the caller.
     pub(crate) privilege: Privilege,
-    #[allow(dead_code, reason = "for handlers that take one")]
     pub(crate) body: Body,
+    /// In place of `body`, for a route that asked for it.
+    #[allow(dead_code, reason = "for routes that take a file")]
+    pub(crate) upload: Option<Upload>,
 }
 
-#[allow(dead_code, reason = "for handlers of slow work")]
 impl Call {
     pub(crate) fn view(&self) -> View<'_> {
         self.site.view(Some(&self.caller))
+    }
+
+    /// The account and its address, for a log.
+    pub(crate) fn by(&self) -> (String, String) {
+        (self.caller.user.to_string(), self.client.to_string())
     }
 
     /// The outcome of `work` if it comes within 2 s. Otherwise 202, with a task called `name` that will hold it.
@@ -60,7 +65,11 @@ impl Call {
         let mut work = Box::pin(self.site.spawn(work));
         match tokio::time::timeout(TASK_AFTER, &mut work).await {
             Ok(outcome) => outcome,
-            Err(_) => Ok(Reply::Task(tasks::start(self, name, work).await)),
+            Err(_) => {
+                let id = tasks::begin(self, name).await;
+                tasks::follow(&self.site, id, work);
+                Ok(Reply::Task(id))
+            }
         }
     }
 }

@@ -26,12 +26,12 @@ const KNOWN_PATIENCE: Duration = Duration::from_secs(75);
 pub(crate) struct Client {
     pub(crate) address: IpAddr,
     known: AtomicBool,
-    last_request: Mutex<Instant>,
+    last_progress: Mutex<Instant>,
 }
 
 impl Client {
     pub(crate) fn new(address: IpAddr) -> Self {
-        Self { address, known: AtomicBool::new(false), last_request: Mutex::new(Instant::now()) }
+        Self { address, known: AtomicBool::new(false), last_progress: Mutex::new(Instant::now()) }
     }
 
     /// Whether it has shown good credentials on this connection.
@@ -43,13 +43,14 @@ impl Client {
         self.known.store(true, Ordering::Relaxed);
     }
 
-    fn note_request(&self) {
-        *self.last_request.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now();
+    /// A request, or a piece of a long upload or answer.
+    pub(crate) fn note_progress(&self) {
+        *self.last_progress.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now();
     }
 
     fn deadline(&self) -> Instant {
         let patience = if self.is_known() { KNOWN_PATIENCE } else { STRANGER_PATIENCE };
-        *self.last_request.lock().unwrap_or_else(PoisonError::into_inner) + patience
+        *self.last_progress.lock().unwrap_or_else(PoisonError::into_inner) + patience
     }
 
     async fn overdue(&self) {
@@ -60,9 +61,9 @@ impl Client {
 }
 
 pub(crate) async fn serve(handshake: Accept<TcpStream>, site: Arc<Site>, client: Arc<Client>) {
-    let (site, client) = (&site, &*client);
+    let (site, client) = (&site, &client);
     let answer = service_fn(|request| async move {
-        client.note_request();
+        client.note_progress();
         Ok::<_, Infallible>(request::answer(site, client, request).await)
     });
     let conversation = async {
@@ -88,7 +89,7 @@ mod tests {
         let (client, start) = (Client::new([127, 0, 0, 1].into()), Instant::now());
         client.overdue().await;
         assert_eq!(start.elapsed(), STRANGER_PATIENCE);
-        client.note_request();
+        client.note_progress();
         tokio::join!(client.overdue(), async { client.mark_known() });
         assert_eq!(start.elapsed(), STRANGER_PATIENCE + KNOWN_PATIENCE);
     }

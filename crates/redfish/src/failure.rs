@@ -3,7 +3,7 @@
 use hyper::StatusCode;
 use hyper::header::{self, HeaderName};
 use serde_json::{Value, json};
-use sideband_service::{LOGIN_WAIT, MAX_SESSIONS, Notice, ServiceError};
+use sideband_service::{LOGIN_WAIT, MAX_ACCOUNTS, MAX_SESSIONS, Notice, ServiceError};
 
 use crate::messages::{self, Message};
 use crate::schema;
@@ -80,6 +80,20 @@ impl Failure {
         Self { status: StatusCode::BAD_REQUEST, header: None, notices }
     }
 
+    pub(crate) fn bad_header(status: StatusCode, name: &str, detail: &str) -> Self {
+        Self::new(status, &messages::HEADER_INVALID, &[name]).with_detail(detail)
+    }
+
+    pub(crate) fn too_large(max_bytes: usize) -> Self {
+        Self::new(StatusCode::PAYLOAD_TOO_LARGE, &messages::PAYLOAD_TOO_LARGE, &[])
+            .with_detail(format!("The limit is {max_bytes} bytes."))
+    }
+
+    pub(crate) fn full(max_members: usize) -> Self {
+        Self::new(StatusCode::CONFLICT, &messages::CREATE_LIMIT, &[])
+            .with_detail(format!("The limit is {max_members}."))
+    }
+
     pub(crate) fn unauthorized() -> Self {
         Self::new(StatusCode::UNAUTHORIZED, &messages::NO_VALID_SESSION, &[])
             .with_header(header::WWW_AUTHENTICATE, r#"Basic realm="Redfish", charset="UTF-8""#)
@@ -114,7 +128,8 @@ impl Failure {
 
 impl From<ServiceError> for Failure {
     fn from(error: ServiceError) -> Self {
-        match error {
+        let explained = |failure: Self| failure.with_detail(format!("Cause: {error}."));
+        match &error {
             ServiceError::Denied => Self::unauthorized(),
             ServiceError::Busy => Self::busy(LOGIN_WAIT.as_secs()),
             ServiceError::SessionLimit => {
@@ -122,7 +137,26 @@ impl From<ServiceError> for Failure {
                     format!("The limit is {MAX_SESSIONS}. Basic authentication can still delete one."),
                 )
             }
-            ServiceError::UnfitPassword => Self::bad_request(&messages::PROPERTY_VALUE_ERROR, &["Password"]),
+            ServiceError::UnfitPassword => {
+                explained(Self::bad_request(&messages::PROPERTY_VALUE_ERROR, &["Password"]))
+            }
+            ServiceError::ShortPassword(_) => explained(Self::bad_request(&messages::PASSWORD_LENGTH, &[])),
+            ServiceError::SamePassword => explained(Self::bad_request(&messages::PASSWORD_REUSED, &[])),
+            ServiceError::UnfitUserName => {
+                explained(Self::bad_request(&messages::PROPERTY_VALUE_ERROR, &["UserName"]))
+            }
+            ServiceError::AccountExists(user) => Self::new(
+                StatusCode::CONFLICT,
+                &messages::ALREADY_EXISTS,
+                &["ManagerAccount", "UserName", user],
+            ),
+            ServiceError::NoSuchAccount => {
+                explained(Self::new(StatusCode::NOT_FOUND, &messages::ACCOUNT_NOT_MODIFIED, &[]))
+            }
+            ServiceError::AccountLimit => Self::full(MAX_ACCOUNTS),
+            ServiceError::LastAdministrator => {
+                explained(Self::new(StatusCode::CONFLICT, &messages::ACCOUNT_NOT_MODIFIED, &[]))
+            }
             ServiceError::Store(_) | ServiceError::Internal(_) => {
                 tracing::error!("a Redfish request failed: {error}");
                 Self::new(StatusCode::INTERNAL_SERVER_ERROR, &messages::INTERNAL_ERROR, &[])

@@ -6,6 +6,7 @@
 mod body;
 mod call;
 mod connection;
+mod etag;
 mod failure;
 mod messages;
 mod query;
@@ -35,4 +36,9 @@ pub enum StartError {
     Certificate(#[from] rcgen::Error),
     #[error("cannot list this machine's addresses for the HTTPS certificate: {0}")]
     Addresses(std::io::Error),
+}
+
+/// Every URI that the service answers, with `{}` for each ID.
+pub fn route_patterns() -> Vec<String> {
+    resources::router().patterns().map(String::from).collect()
 }

@@ -20,11 +20,14 @@ impl Message {
     }
 }
 
+/// The releases that the messages below come from.
+pub(crate) const REGISTRIES: &[&str] =
+    &["Base.1.22.1", "Platform.1.3.2", "ResourceEvent.1.4.3", "SensorEvent.1.1.0", "TaskEvent.1.0.5"];
+
 macro_rules! messages {
     ($($name:ident $id:literal $severity:literal $text:literal)*) => {
         $(pub(crate) const $name: Message = Message { id: $id, severity: $severity, text: $text };)*
 
-        #[allow(dead_code, reason = "only the check against the registries reads it")]
         pub(crate) const ALL: &[Message] = &[$($name),*];
     };
 }
@@ -70,13 +73,47 @@ messages! {
     RESOURCE_MISSING "Base.1.22.ResourceMissingAtURI" "Critical" "There is nothing at '%1'."
     SESSION_LIMIT "Base.1.22.SessionLimitExceeded" "Critical" "No more sessions can be opened."
     TEMPORARILY_UNAVAILABLE "Base.1.22.ServiceTemporarilyUnavailable" "Critical" "The service is busy. Try again in %1 seconds."
+    ACCOUNT_NOT_MODIFIED "Base.1.22.AccountNotModified" "Warning" "The account was left as it is."
+    ALREADY_EXISTS "Base.1.22.ResourceAlreadyExists" "Critical" "A %1 whose %2 is '%3' exists already."
+    CANNOT_CONNECT "Base.1.22.CouldNotEstablishConnection" "Critical" "Events do not reach '%1'."
+    CREATE_LIMIT "Base.1.22.CreateLimitReachedForResource" "Critical" "No more can be added."
+    EVENTS_LOST "Base.1.22.EventBufferExceeded" "Warning" "Some events were lost."
+    PASSWORD_CHANGE_REQUIRED "Base.1.22.PasswordChangeRequired" "Critical" "The password must be changed first. PATCH Password at '%1'."
+    PASSWORD_LENGTH "Base.1.22.PasswordIncorrectLength" "Critical" "The password is too short."
+    PASSWORD_REUSED "Base.1.22.PasswordReuseTooRecent" "Critical" "That password cannot be used again."
+    PRECONDITION_FAILED "Base.1.22.PreconditionFailed" "Critical" "The resource has changed since that ETag. Read it again."
+    PROPERTY_CONFLICT "Base.1.22.PropertyValueConflict" "Warning" "That value of %1 conflicts with %2."
+    PROPERTY_DUPLICATE "Base.1.22.PropertyDuplicate" "Warning" "The property %1 is given twice."
+    SUBSCRIPTION_ENDED "Base.1.22.SubscriptionTerminated" "OK" "A subscription has ended."
+    SUBSCRIPTION_LIMIT "Base.1.22.EventSubscriptionLimitExceeded" "Critical" "No more subscriptions can be made."
     UNRECOGNIZED_BODY "Base.1.22.UnrecognizedRequestBody" "Warning" "The body could not be read."
+
+    // Events.
+    DEVICE_MISSING "Platform.1.3.DeviceMissing" "Critical" "%1 is no longer there."
+    HEALTH_OK "ResourceEvent.1.4.ResourceStatusChangedOK" "OK" "The health of %1 is %2."
+    PLATFORM_ERROR "Platform.1.3.PlatformErrorAtLocation" "Warning" "There was an error at %1."
+    POWERED_OFF "ResourceEvent.1.4.ResourcePoweredOff" "OK" "%1 is powered off."
+    RESET_REQUIRED "Base.1.22.ResetRequired" "Warning" "A device needs a reset: POST to '%1', with the ResetType %2."
+    RESOURCE_CHANGED "ResourceEvent.1.4.ResourceChanged" "OK" "A resource has changed."
+    RESOURCE_CREATED "ResourceEvent.1.4.ResourceCreated" "OK" "A resource was made."
+    RESOURCE_REMOVED "ResourceEvent.1.4.ResourceRemoved" "OK" "A resource was removed."
+    STATE_CHANGED "ResourceEvent.1.4.ResourceStateChanged" "OK" "The state of %1 is %2."
+    TEST "ResourceEvent.1.4.TestMessage" "OK" "This is a test."
+    ABOVE_UPPER_CAUTION "SensorEvent.1.1.ReadingAboveUpperCautionThreshold" "Warning" "%1 reads #2 %3, above its caution threshold of #4."
+    ABOVE_UPPER_CRITICAL "SensorEvent.1.1.ReadingAboveUpperCriticalThreshold" "Critical" "%1 reads #2 %3, above its critical threshold of #4."
+    ABOVE_UPPER_FATAL "SensorEvent.1.1.ReadingAboveUpperFatalThreshold" "Critical" "%1 reads #2 %3, above its fatal threshold of #4."
+    BELOW_UPPER_CRITICAL "SensorEvent.1.1.ReadingBelowUpperCriticalThreshold" "Warning" "%1 reads #2 %3: back below its critical threshold of #4, and still high."
+    BELOW_LOWER_CAUTION "SensorEvent.1.1.ReadingBelowLowerCautionThreshold" "Warning" "%1 reads #2 %3, below its caution threshold of #4."
+    BELOW_LOWER_CRITICAL "SensorEvent.1.1.ReadingBelowLowerCriticalThreshold" "Critical" "%1 reads #2 %3, below its critical threshold of #4."
+    BELOW_LOWER_FATAL "SensorEvent.1.1.ReadingBelowLowerFatalThreshold" "Critical" "%1 reads #2 %3, below its fatal threshold of #4."
+    ABOVE_LOWER_CRITICAL "SensorEvent.1.1.ReadingAboveLowerCriticalThreshold" "Warning" "%1 reads #2 %3: back above its critical threshold of #4, and still low."
+    READING_CRITICAL "SensorEvent.1.1.ReadingCritical" "Critical" "%1 reads #2 %3, which is critical."
+    READING_NORMAL "SensorEvent.1.1.SensorReadingNormalRange" "OK" "%1 reads #2 %3, which is normal."
+    READING_WARNING "SensorEvent.1.1.ReadingWarning" "Warning" "%1 reads #2 %3, which is not normal."
 
     // The hardware.
     ACTION_UNSUPPORTED "Base.1.22.ActionNotSupported" "Critical" "This device cannot do %1."
-    ALREADY_EXISTS "Base.1.22.ResourceAlreadyExists" "Critical" "A %1 whose %2 is '%3' exists already."
     CANNOT_BE_DELETED "Base.1.22.ResourceCannotBeDeleted" "Critical" "This cannot be deleted."
-    CREATE_LIMIT "Base.1.22.CreateLimitReachedForResource" "Critical" "No more can be added."
     IN_STANDBY "Base.1.22.ResourceInStandby" "Critical" "The device is in standby."
     IN_TRANSITION "Base.1.22.ResourceInUse" "Warning" "The device is not ready."
     OPERATION_TIMEOUT "Base.1.22.OperationTimeout" "Warning" "The device took too long."

@@ -22,6 +22,7 @@ use serde_json::Value;
 use sideband_service::Privilege;
 
 use crate::call::{Call, Outcome};
+use crate::etag;
 use crate::resources::{Content, View};
 use crate::schema::link;
 
@@ -68,6 +69,7 @@ pub(crate) struct Operation {
     pub(crate) method: Method,
     pub(crate) access: Access,
     pub(crate) handler: Handler,
+    pub(crate) takes_upload: bool,
 }
 
 /// A URI that names something.
@@ -118,7 +120,6 @@ impl Router {
     }
 
     /// Serves a CSDL file of our own, such as `Name_v1.xml`, and lists it in `$metadata`.
-    #[allow(dead_code, reason = "for resources with OEM parts")]
     pub(crate) fn oem_schema(&mut self, file: &str, namespaces: &'static [&'static str], csdl: &'static str) {
         let uri = format!("/redfish/v1/Schemas/{file}");
         self.fixed(&uri, |_| Content::Xml(csdl.into())).readable_by(Access::Anyone);
@@ -127,6 +128,10 @@ impl Router {
 
     pub(crate) fn oem_schemas(&self) -> &[OemSchema] {
         &self.oem_schemas
+    }
+
+    pub(crate) fn patterns(&self) -> impl Iterator<Item = &str> {
+        self.routes.iter().map(|route| route.pattern.as_str())
     }
 
     /// The last segments of the children that asked for a link from `parent`.
@@ -149,6 +154,9 @@ impl Router {
             if let Content::Tree(Value::Object(fields)) = &mut content {
                 let children = self.children(&route.pattern);
                 fields.extend(children.map(|child| (child.into(), link(format!("{path}/{child}")))));
+            }
+            if let (Content::Tree(resource), Some(_)) = (&mut content, route.operation(&Method::PATCH)) {
+                etag::stamp(resource);
             }
             Some(Found { route, ids, content })
         })
@@ -205,7 +213,7 @@ impl Route {
             let id = |index| ids.get(index).map_or_else(String::new, |id: &&str| (*id).to_owned());
             Box::pin(handler(call, std::array::from_fn(id)))
         });
-        self.operations.push(Operation { method, access, handler });
+        self.operations.push(Operation { method, access, handler, takes_upload: false });
     }
 }
 
@@ -225,7 +233,6 @@ impl Found<'_> {
 
 macro_rules! operations {
     ($($name:ident $method:ident)*) => {$(
-        #[allow(dead_code, reason = "one for each method")]
         pub(crate) fn $name<F: Future<Output = Outcome> + Send + 'static>(
             self,
             access: impl Into<Access>,
@@ -241,7 +248,6 @@ impl<const N: usize> Adding<'_, N> {
 
     /// Takes POST at `…/Actions/NAME`. An OEM action's name starts with `Oem/`. The resource lists it itself, with
     /// [`crate::schema::action`].
-    #[allow(dead_code, reason = "for resources with actions")]
     pub(crate) fn action<F: Future<Output = Outcome> + Send + 'static>(
         self,
         name: &'static str,
@@ -256,6 +262,22 @@ impl<const N: usize> Adding<'_, N> {
             self.router.routes.push(route);
         }
         self
+    }
+
+    /// Takes a POST whose body comes unread, as [`Call::upload`]. The URI takes no GET.
+    #[allow(dead_code, reason = "for routes that take a file")]
+    pub(crate) fn upload<F: Future<Output = Outcome> + Send + 'static>(
+        self,
+        privilege: Privilege,
+        handler: impl Fn(Call, [String; N]) -> F + Send + Sync + 'static,
+    ) -> Self {
+        self.post(privilege, handler).with(|route| {
+            route.read = None;
+            route
+                .operations
+                .iter_mut()
+                .for_each(|operation| operation.takes_upload = operation.method == Method::POST);
+        })
     }
 
     pub(crate) fn readable_by(self, access: impl Into<Access>) -> Self {

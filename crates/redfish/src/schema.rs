@@ -46,12 +46,27 @@ schemas! {
     THERMAL_SUBSYSTEM "ThermalSubsystem" "v1_5_0" false
 
     // The services.
+    ACCOUNT_SERVICE "AccountService" "v1_18_1" false
+    CERTIFICATE_LOCATIONS "CertificateLocations" "v1_0_4" false
+    CERTIFICATE_SERVICE "CertificateService" "v1_2_2" false
+    EVENT "Event" "v1_13_0" false
+    EVENT_DESTINATION "EventDestination" "v1_17_0" true
+    EVENT_SERVICE "EventService" "v1_12_0" false
+    LOG_ENTRY "LogEntry" "v1_21_0" true
+    LOG_SERVICE "LogService" "v1_9_0" true
+    MANAGER_ACCOUNT "ManagerAccount" "v1_14_1" true
     MESSAGE "Message" "v1_3_0" false
+    NETWORK_PROTOCOL "ManagerNetworkProtocol" "v1_13_0" false
+    REGISTRY_FILE "MessageRegistryFile" "v1_1_5" true
+    REPORT "MetricReport" "v1_5_2" true
+    REPORT_DEFINITION "MetricReportDefinition" "v1_4_7" true
+    ROLE "Role" "v1_3_3" true
     SERVICE_ROOT "ServiceRoot" "v1_21_0" false
     SESSION "Session" "v1_8_0" true
     SESSION_SERVICE "SessionService" "v1_2_0" false
     TASK "Task" "v1_7_4" true
     TASK_SERVICE "TaskService" "v1_2_1" false
+    TELEMETRY_SERVICE "TelemetryService" "v1_4_1" false
 }
 
 /// The last version of `ServiceRoot` that defines the service's container.
@@ -85,6 +100,12 @@ impl Schema {
     }
 }
 
+/// The `Link` header of a resource of this type.
+pub(crate) fn described_by(odata_type: &str) -> Option<String> {
+    let (namespace, _) = odata_type.strip_prefix('#')?.rsplit_once('.')?;
+    Some(format!("<http://redfish.dmtf.org/schemas/v1/{namespace}.json>; rel=describedby"))
+}
+
 pub(crate) fn link(uri: impl AsRef<str>) -> Value {
     json!({"@odata.id": uri.as_ref()})
 }
@@ -94,7 +115,6 @@ pub(crate) fn links(uris: impl IntoIterator<Item = String>) -> Vec<Value> {
 }
 
 /// An entry for a resource's `Actions`. For `Actions/Oem`, give a `name` that starts with `Oem/`.
-#[allow(dead_code, reason = "for resources with actions")]
 pub(crate) fn action(resource: &str, name: &str, annotations: Value) -> Value {
     let entry = merge(json!({"target": format!("{resource}/Actions/{name}")}), annotations);
     json!({format!("#{}", name.trim_start_matches("Oem/")): entry})

@@ -8,12 +8,11 @@ use std::time::Duration;
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
-use tokio_rustls::TlsAcceptor;
 
+use crate::StartError;
 use crate::connection::{self, Client};
 use crate::resources::{Parts, Site};
 use crate::router::Work;
-use crate::{StartError, tls};
 
 const MAX_CONNECTIONS: usize = 128;
 /// After an error such as too many open files, which trying again at once would only repeat.
@@ -21,16 +20,14 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 pub struct Server {
     site: Arc<Site>,
-    tls: TlsAcceptor,
     background: mpsc::UnboundedReceiver<Work<()>>,
 }
 
 impl Server {
     /// Makes or loads the certificate, so that it covers `listen`.
     pub fn new(parts: Parts, listen: SocketAddr) -> Result<Self, StartError> {
-        let tls = tls::config(&parts.store, listen.ip())?.into();
         let (sender, background) = mpsc::unbounded_channel();
-        Ok(Self { site: Arc::new(Site::open(parts, sender)?), tls, background })
+        Ok(Self { site: Site::open(parts, listen, sender)?, background })
     }
 
     /// Serves until it is dropped, which closes the listener and every connection.
@@ -63,8 +60,11 @@ impl Server {
             // Without this, a reply of several TLS records waits for the client's delayed acknowledgement.
             let _ = stream.set_nodelay(true);
             let client = Arc::new(Client::new(peer.ip().to_canonical()));
-            let task =
-                tasks.spawn(connection::serve(self.tls.accept(stream), self.site.clone(), client.clone()));
+            let task = tasks.spawn(connection::serve(
+                self.site.tls.acceptor().accept(stream),
+                self.site.clone(),
+                client.clone(),
+            ));
             open.push((client, task));
         }
     }

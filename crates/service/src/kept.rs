@@ -45,6 +45,12 @@ impl<T: Document + Clone + Default + Send + Sync + 'static> Kept<T> {
         Ok(result)
     }
 
+    /// Changes the copy in memory alone.
+    pub(crate) async fn amend<R>(&self, change: impl FnOnce(&mut T) -> R) -> R {
+        let _turn = self.turn.lock().await;
+        change(Arc::make_mut(&mut lock(&self.value)))
+    }
+
     /// For what has happened, whether or not the flash takes it. A failed write is logged.
     pub(crate) async fn record<R>(&self, change: impl FnOnce(&mut T) -> R) -> R {
         let turn = self.turn.clone().lock_owned().await;

@@ -1,7 +1,9 @@
 //! What every northbound protocol shares: accounts, sessions, tasks and logs.
 
 mod accounts;
+mod budgets;
 mod kept;
+mod logs;
 mod notice;
 mod password;
 mod roles;
@@ -12,12 +14,18 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use ring::rand::{self, SystemRandom};
 use sideband_store::{Store, StoreError};
+use tokio::sync::Notify;
 
-pub use accounts::{ADMIN, Accounts, Caller, LOGIN_WAIT, MAX_PASSWORD_BYTES};
+pub use accounts::{
+    ADMIN, Account, AccountChange, Accounts, LOGIN_WAIT, LoginPolicy, MAX_ACCOUNTS, MAX_USER_NAME_BYTES,
+};
+pub use budgets::{Allowed, Budgets};
 pub use kept::Kept;
+pub use logs::{Entry, Log};
 pub use notice::Notice;
-pub use roles::{Privilege, Role};
-pub use sessions::{MAX_SESSIONS, SESSION_TIMEOUT, Session, Sessions};
+pub use password::MAX_PASSWORD_BYTES;
+pub use roles::{Caller, Privilege, Role};
+pub use sessions::{MAX_SESSIONS, Session, Sessions};
 pub use tasks::{MAX_TASKS, Task, TaskState, Tasks};
 
 #[derive(Clone)]
@@ -25,6 +33,9 @@ pub struct Service {
     accounts: Arc<Accounts>,
     sessions: Arc<Sessions>,
     tasks: Arc<Tasks>,
+    event_log: Log,
+    audit_log: Log,
+    reset: Arc<Notify>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -37,6 +48,22 @@ pub enum ServiceError {
     SessionLimit,
     #[error("a password must have 1 to {MAX_PASSWORD_BYTES} bytes, and no control characters")]
     UnfitPassword,
+    #[error("a password must have at least {0} characters")]
+    ShortPassword(u32),
+    #[error("the new password must differ from the one that has to be changed")]
+    SamePassword,
+    #[error(
+        "a user name has 1 to {MAX_USER_NAME_BYTES} ASCII letters and digits, and after the first also . _ -"
+    )]
+    UnfitUserName,
+    #[error("there is an account {0} already")]
+    AccountExists(String),
+    #[error("there is no such account")]
+    NoSuchAccount,
+    #[error("there are {MAX_ACCOUNTS} accounts, which is the limit")]
+    AccountLimit,
+    #[error("one enabled administrator must remain")]
+    LastAdministrator,
     #[error(transparent)]
     Store(#[from] StoreError),
     #[error("{0}")]
@@ -49,7 +76,10 @@ impl Service {
         let sessions = Arc::new(Sessions::default());
         Ok(Self {
             tasks: Arc::new(Tasks::open(&store)?),
-            accounts: Arc::new(Accounts::open(store, sessions.clone())?),
+            accounts: Arc::new(Accounts::open(&store, sessions.clone())?),
+            event_log: Log::open(&store, "events")?,
+            audit_log: Log::open(&store, "audit")?,
+            reset: Arc::default(),
             sessions,
         })
     }
@@ -65,11 +95,42 @@ impl Service {
     pub fn tasks(&self) -> &Tasks {
         &self.tasks
     }
+
+    /// What happened to the hardware and to tasks.
+    pub fn event_log(&self) -> &Log {
+        &self.event_log
+    }
+
+    /// Who changed what.
+    pub fn audit_log(&self) -> &Log {
+        &self.audit_log
+    }
+
+    /// Whoever holds a session's token, with the role that the account has now.
+    pub fn resume(&self, token: &[u8]) -> Option<Caller> {
+        let session = self.sessions.authenticate(token)?;
+        Some(Caller { session: Some(session.id), ..self.accounts.caller(&session.user)? })
+    }
+
+    pub fn request_reset(&self) {
+        self.reset.notify_one();
+    }
+
+    /// The program that hosts the daemon waits for this, and starts it afresh.
+    pub async fn reset_requested(&self) {
+        self.reset.notified().await;
+    }
 }
 
 /// 96 random bits, in characters that need no quoting in a shell or a URL.
 pub fn random_password() -> Result<String, ServiceError> {
     random::<12>().map(hex::encode)
+}
+
+/// For a unit's EEPROM, in the PHC string format.
+pub fn hash_password(password: &str) -> Result<String, ServiceError> {
+    password::check(password, 1)?;
+    Ok(password::PasswordHash::new(password)?.to_phc())
 }
 
 pub fn random<const N: usize>() -> Result<[u8; N], ServiceError> {

@@ -1,11 +1,14 @@
 //! Argon2id hashes. Each takes megabytes and blocks its thread.
 
 use argon2::{Algorithm, Argon2, Block, Params, Version};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 
 use crate::{ServiceError, random};
 
+pub const MAX_PASSWORD_BYTES: usize = 256;
 /// Of OWASP's equally strong settings, the one that needs the least memory.
 const MEMORY_KIB: u32 = 7 * 1024;
 const PASSES: u32 = 5;
@@ -23,6 +26,16 @@ pub(crate) struct PasswordHash {
     hash: Vec<u8>,
 }
 
+pub(crate) fn check(password: &str, min_length: u32) -> Result<(), ServiceError> {
+    if password.is_empty() || password.len() > MAX_PASSWORD_BYTES || password.contains(char::is_control) {
+        Err(ServiceError::UnfitPassword)
+    } else if password.chars().count() < min_length as usize {
+        Err(ServiceError::ShortPassword(min_length))
+    } else {
+        Ok(())
+    }
+}
+
 impl PasswordHash {
     pub(crate) fn new(password: &str) -> Result<Self, ServiceError> {
         let unhashed = Self { salt: random::<16>()?.into(), ..Self::of_nobody() };
@@ -32,6 +45,29 @@ impl PasswordHash {
     /// Matches no password, and takes as long to say so as any other hash.
     pub(crate) fn of_nobody() -> Self {
         Self { memory_kib: MEMORY_KIB, passes: PASSES, salt: vec![0; 16], hash: Vec::new() }
+    }
+
+    /// The PHC string format, which other tools write too.
+    pub(crate) fn to_phc(&self) -> String {
+        let [salt, hash] = [&self.salt, &self.hash].map(|bytes| STANDARD_NO_PAD.encode(bytes));
+        format!("$argon2id$v=19$m={},t={},p=1${salt}${hash}", self.memory_kib, self.passes)
+    }
+
+    /// `None` also for a hash that could never be checked here, which would lock its account.
+    pub(crate) fn from_phc(text: &str) -> Option<Self> {
+        let (memory_kib, rest) = text.strip_prefix("$argon2id$v=19$m=")?.split_once(",t=")?;
+        let (passes, rest) = rest.split_once(",p=1$")?;
+        let (salt, hash) = rest.split_once('$')?;
+        Some(Self {
+            memory_kib: memory_kib.parse().ok().filter(|kib| (8..=RESERVED_KIB as u32).contains(kib))?,
+            passes: passes.parse().ok().filter(|passes| (1..=16).contains(passes))?,
+            salt: STANDARD_NO_PAD.decode(salt).ok().filter(|salt| salt.len() >= 8)?,
+            hash: STANDARD_NO_PAD.decode(hash).ok().filter(|hash| hash.len() == 32)?,
+        })
+    }
+
+    pub(crate) fn revision(&self) -> String {
+        hex::encode(digest(&SHA256, &self.salt))
     }
 
     pub(crate) fn matches(&self, password: &str) -> Result<bool, ServiceError> {
@@ -64,5 +100,8 @@ mod tests {
         let stored = PasswordHash { memory_kib: 256, passes: 2, salt: b"somesalt".into(), hash };
         assert!(stored.matches("password").unwrap());
         assert!(!stored.matches("Password").unwrap());
+        let phc = "$argon2id$v=19$m=256,t=2,p=1$c29tZXNhbHQ$nf65EOgLrQMR/uIPnA4rEsF5h7TKyQwu9U1bMCHGi/4";
+        assert_eq!(stored.to_phc(), phc);
+        assert!(PasswordHash::from_phc(phc).unwrap().matches("password").unwrap());
     }
 }

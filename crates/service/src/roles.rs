@@ -1,5 +1,7 @@
 //! Redfish's three standard roles, which every protocol enforces.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -16,6 +18,27 @@ pub enum Privilege {
     ConfigureUsers,
     ConfigureSelf,
     ConfigureComponents,
+}
+
+/// Someone whose credentials were accepted.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Caller {
+    pub user: Arc<str>,
+    pub role: Role,
+    /// Until it is changed, a protocol must allow nothing else.
+    pub must_change_password: bool,
+    /// The ID of the session that it is using.
+    pub session: Option<Arc<str>>,
+}
+
+impl Caller {
+    pub fn new(user: &str, role: Role) -> Self {
+        Self { user: user.into(), role, must_change_password: false, session: None }
+    }
+
+    pub fn may(&self, privilege: Privilege) -> bool {
+        self.role.privileges().contains(&privilege)
+    }
 }
 
 impl Role {

@@ -22,6 +22,8 @@ pub struct Task {
     pub state: TaskState,
     pub started: Option<SystemTime>,
     pub ended: Option<SystemTime>,
+    #[serde(default)]
+    pub percent: u8,
     pub notices: Vec<Notice>,
     /// What the task made.
     pub location: Option<String>,
@@ -84,7 +86,58 @@ impl Tasks {
         self.0.record(add).await
     }
 
+    /// Progress is not worth a write. It reaches the flash with the next change.
+    pub async fn set_progress(&self, id: u64, percent: u8) {
+        self.0.amend(|file| file.tasks.get_mut(&id).map(|task| task.percent = percent.min(100))).await;
+    }
+
+    /// For work that goes on after a restart.
+    pub async fn resume(&self, id: u64) {
+        self.0.amend(|file| file.tasks.get_mut(&id).map(|task| task.state = TaskState::Running)).await;
+    }
+
     pub async fn update(&self, id: u64, change: impl FnOnce(&mut Task)) {
         self.0.record(|file| file.tasks.get_mut(&id).map(change)).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn task(state: TaskState) -> Task {
+        Task {
+            name: "Reset".into(),
+            owner: "admin".into(),
+            privilege: Privilege::Login,
+            method: "POST".into(),
+            target: "/".into(),
+            state,
+            started: None,
+            ended: None,
+            percent: 0,
+            notices: Vec::new(),
+            location: None,
+        }
+    }
+
+    #[tokio::test]
+    async fn finished_tasks_make_room_and_a_restart_interrupts_a_running_one() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(&folder).unwrap();
+        let tasks = Tasks::open(&store).unwrap();
+        let running = tasks.add(task(TaskState::Running)).await;
+        for _ in 0..MAX_TASKS {
+            tasks.add(task(TaskState::Completed)).await;
+        }
+        tasks.set_progress(running, 40).await;
+        assert_eq!(tasks.get(running).unwrap().percent, 40);
+
+        let tasks = Tasks::open(&store).unwrap();
+        assert_eq!(tasks.ids(), Vec::from_iter([1].into_iter().chain(3..=MAX_TASKS as u64 + 1)));
+        let task = tasks.get(running).unwrap();
+        assert_eq!((task.state, task.percent), (TaskState::Interrupted, 0));
+        tasks.resume(running).await;
+        assert_eq!(tasks.get(running).unwrap().state, TaskState::Running);
     }
 }

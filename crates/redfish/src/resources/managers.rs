@@ -1,17 +1,29 @@
 //! The BMC itself.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
+use sideband_service::Privilege::ConfigureManager;
 
 use super::{View, chassis, systems};
+use crate::call::{Call, Outcome, Reply};
 use crate::router::Router;
-use crate::schema::{self, link, links};
+use crate::schema::{self, action, link, links};
 
 pub(super) const MANAGERS: &str = "/redfish/v1/Managers";
 pub(super) const BMC: &str = "/redfish/v1/Managers/BMC";
+const PROTOCOLS: &str = "/redfish/v1/Managers/BMC/NetworkProtocol";
+pub(super) const HTTPS_CERTIFICATES: &str = "/redfish/v1/Managers/BMC/NetworkProtocol/HTTPS/Certificates";
+const RESET: &str = "Manager.Reset";
+/// Every file is safe from a cut, so these are the same.
+const RESET_TYPES: [&str; 2] = ["GracefulRestart", "ForceRestart"];
+/// For the answer to leave.
+const RESET_DELAY: Duration = Duration::from_secs(1);
 
 pub(super) fn routes(router: &mut Router) {
     router.fixed(MANAGERS, |_| collection()).linked();
-    router.fixed(BMC, manager);
+    router.fixed(BMC, manager).action(RESET, ConfigureManager, reset);
+    router.fixed(PROTOCOLS, protocols).linked();
 }
 
 pub(super) fn collection() -> Value {
@@ -21,6 +33,9 @@ pub(super) fn collection() -> Value {
 pub(super) fn manager(view: &View) -> Value {
     let managed = [chassis::baseboard_uri(view)].into_iter().chain(view.modules().map(chassis::module_uri));
     let properties = json!({
+        "Description": "The management controller, which runs this service",
+        "UUID": view.site.uuid,
+        "LastResetTime": view.time_of(view.site.started),
         "ManagerType": "BMC",
         "Model": view.site.platform.model,
         "FirmwareVersion": view.site.platform.firmware_version,
@@ -29,6 +44,7 @@ pub(super) fn manager(view: &View) -> Value {
         "DateTimeLocalOffset": "+00:00",
         "PowerState": "On",
         "Status": {"State": "Enabled", "Health": "OK"},
+        "Actions": action(BMC, RESET, json!({"ResetType@Redfish.AllowableValues": RESET_TYPES})),
         "Links": {
             "ManagerForServers": [link(systems::system_uri(view))],
             "ManagerForChassis": links(managed),
@@ -36,4 +52,24 @@ pub(super) fn manager(view: &View) -> Value {
         },
     });
     schema::MANAGER.resource(BMC, "BMC", properties)
+}
+
+fn protocols(view: &View) -> Value {
+    let properties = json!({
+        "HostName": rustix::system::uname().nodename().to_string_lossy(),
+        "HTTPS": {"ProtocolEnabled": true, "Port": view.site.port, "Certificates": link(HTTPS_CERTIFICATES)},
+        "Status": {"State": "Enabled", "Health": "OK"},
+    });
+    schema::NETWORK_PROTOCOL.resource(PROTOCOLS, "Network Protocols", properties)
+}
+
+async fn reset(mut call: Call, []: [String; 0]) -> Outcome {
+    call.body.choice("ResetType", &RESET_TYPES.map(|name| (name, ())))?;
+    call.body.finish()?;
+    let service = call.site.service.clone();
+    call.site.detach(async move {
+        tokio::time::sleep(RESET_DELAY).await;
+        service.request_reset();
+    });
+    Ok(Reply::Done)
 }

@@ -4,10 +4,14 @@ mod site;
 mod status;
 mod timestamp;
 
+use std::sync::LazyLock;
+
 use serde_json::Value;
 
 use crate::call::Outcome;
+use crate::request::Download;
 use crate::router::Router;
+use crate::{etag, schema};
 use sensors::RenderedSensors;
 pub use site::Parts;
 pub(crate) use site::{Site, View};
@@ -52,20 +56,61 @@ const HARDWARE: &[fn(&mut Router)] = &[
 ];
 
 // The services.
+pub(crate) mod accounts;
+pub(crate) mod audit;
+mod certificates;
+pub(crate) mod events;
+mod logs;
+mod registries;
 mod root;
 pub(crate) mod sessions;
 pub(crate) mod tasks;
+mod telemetry;
+mod wildcards;
 
-const SERVICES: &[fn(&mut Router)] = &[root::routes, sessions::routes, tasks::routes];
+const SERVICES: &[fn(&mut Router)] = &[
+    root::routes,
+    sessions::routes,
+    tasks::routes,
+    accounts::routes,
+    certificates::routes,
+    events::routes,
+    logs::routes,
+    telemetry::routes,
+    registries::routes,
+];
 
 /// What a GET gives.
 pub(crate) enum Content {
     Tree(Value),
+    /// A collection that is sent with its members in full, as logs are.
+    Inlined(Value),
     Xml(String),
     Sensors(std::sync::Arc<RenderedSensors>),
     Sensor(std::sync::Arc<RenderedSensors>, usize),
     /// Of a task monitor, which answers as another request would have.
     Outcome(Outcome),
+    EventStream,
+    #[allow(dead_code, reason = "for routes that give a file")]
+    File(Download),
+}
+
+impl Content {
+    /// `None` if it is not a resource.
+    pub(crate) fn odata_type(&self) -> Option<&str> {
+        static SENSOR: LazyLock<String> = LazyLock::new(|| schema::SENSOR.odata_type());
+        match self {
+            Self::Tree(tree) | Self::Inlined(tree) => tree.get("@odata.type")?.as_str(),
+            Self::Sensors(_) => Some("#SensorCollection.SensorCollection"),
+            Self::Sensor(..) => Some(&SENSOR),
+            _ => None,
+        }
+    }
+
+    /// Only a resource that takes PATCH carries its own.
+    pub(crate) fn etag(&self) -> Option<String> {
+        if let Self::Tree(tree) = self { etag::stamped(tree) } else { None }
+    }
 }
 
 impl From<Value> for Content {
@@ -74,10 +119,17 @@ impl From<Value> for Content {
     }
 }
 
-fn router() -> Router {
+pub(crate) fn router() -> Router {
     let mut router = Router::default();
     HARDWARE.iter().chain(SERVICES).for_each(|add_routes| add_routes(&mut router));
     router
+}
+
+/// As against the services, the logs among them.
+fn is_hardware(uri: &str) -> bool {
+    let branch = uri.strip_prefix("/redfish/v1/").and_then(|rest| rest.split(['/', '#']).next());
+    matches!(branch, Some("Systems" | "Chassis" | "Fabrics" | "Managers" | "ComponentIntegrity"))
+        && !uri.contains("/LogServices")
 }
 
 /// An ID that is a number. `01` and `+1` are not other names for `1`.

@@ -1,21 +1,24 @@
 //! What every request is answered from.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use sideband_model::command::Commands;
 use sideband_model::inventory::{Inventory, Module, Topology};
 use sideband_model::platform::{Platform, Sku};
 use sideband_model::trust::TrustedRoots;
-use sideband_service::{Caller, Service, ServiceError};
+use sideband_service::{Caller, Entry, Notice, Service, ServiceError};
 use sideband_store::Store;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
 use super::sensors::SensorCache;
-use super::{Timestamp, root, tasks};
+use super::{Content, Timestamp, events, root, tasks, telemetry};
 use crate::StartError;
 use crate::call::Outcome;
+use crate::request::{Turns, Unsent};
 use crate::router::{Found, Router, Work};
+use crate::tls::Tls;
 
 /// What the rest of the daemon gives the Redfish service.
 pub struct Parts {
@@ -41,6 +44,13 @@ pub(crate) struct Site {
     pub(crate) router: Router,
     pub(super) uuid: String,
     pub(super) task_results: tasks::Results,
+    pub(super) events: events::Events,
+    pub(super) telemetry: telemetry::Telemetry,
+    pub(super) port: u16,
+    pub(super) started: Instant,
+    pub(crate) tls: Tls,
+    pub(crate) turns: Turns,
+    pub(crate) unsent: Unsent,
     /// To the server, which owns every task.
     background: mpsc::UnboundedSender<Work<()>>,
 }
@@ -56,9 +66,10 @@ pub(crate) struct View<'a> {
 impl Site {
     pub(crate) fn open(
         parts: Parts,
+        listen: SocketAddr,
         background: mpsc::UnboundedSender<Work<()>>,
-    ) -> Result<Self, StartError> {
-        Ok(Self {
+    ) -> Result<Arc<Self>, StartError> {
+        let site = Arc::new(Self {
             service: parts.service,
             platform: parts.platform,
             inventory: parts.inventory,
@@ -70,8 +81,29 @@ impl Site {
             router: super::router(),
             uuid: root::service_uuid(&parts.store)?,
             task_results: tasks::Results::default(),
+            events: events::Events::open(&parts.store)?,
+            telemetry: telemetry::Telemetry::open(&parts.store)?,
+            port: listen.port(),
+            started: Instant::now(),
+            tls: Tls::open(&parts.store, listen.ip())?,
+            turns: Turns::default(),
+            unsent: Unsent::default(),
             background,
-        })
+        });
+        events::start(&site);
+        telemetry::start(&site);
+        Ok(site)
+    }
+
+    /// For a log, about what is at `origin` now.
+    pub(crate) fn entry(&self, notice: Notice, origin: &str) -> Entry {
+        Entry {
+            time: self.inventory.clock().now(),
+            notice,
+            origin: Some(origin.into()),
+            resolution: None,
+            by: None,
+        }
     }
 
     pub(crate) fn view<'a>(&'a self, caller: Option<&'a Caller>) -> View<'a> {
@@ -101,6 +133,13 @@ impl<'a> View<'a> {
         'a: 'p,
     {
         self.site.router.find(self, path)
+    }
+
+    /// The resource at `path`, if the caller may read it.
+    pub(crate) fn read(&self, path: &str) -> Option<Content> {
+        let found = self.find(path)?;
+        (found.admits(self, found.route.read?) && found.content.odata_type().is_some())
+            .then_some(found.content)
     }
 
     pub(super) fn modules(&self) -> impl Iterator<Item = &Module> {

@@ -1,13 +1,13 @@
 //! The task service: work that outlasts its request.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use hyper::StatusCode;
 use serde_json::{Value, json};
 use sideband_service::{Task, TaskState, lock};
 
-use super::{Content, Timestamp, View};
+use super::{Content, Site, Timestamp, View};
 use crate::call::{Call, Outcome, Reply};
 use crate::failure::{Failure, message_object};
 use crate::messages;
@@ -42,13 +42,9 @@ pub(crate) fn monitor_uri(id: u64) -> String {
     format!("{MONITORS}/{id}")
 }
 
-/// Records a running task, and then how `work` ended.
-pub(crate) async fn start(
-    call: &Call,
-    name: &str,
-    work: impl Future<Output = Outcome> + Send + 'static,
-) -> u64 {
-    let site = call.site.clone();
+/// Records a running task. Its work can give percent and messages through [`sideband_service::Tasks`].
+pub(crate) async fn begin(call: &Call, name: &str) -> u64 {
+    let site = &call.site;
     let task = Task {
         name: name.into(),
         owner: call.caller.user.to_string(),
@@ -58,11 +54,24 @@ pub(crate) async fn start(
         state: TaskState::Running,
         started: site.inventory.clock().now(),
         ended: None,
+        percent: 0,
         notices: Vec::new(),
         location: None,
     };
     let id = site.service.tasks().add(task).await;
-    call.site.detach(async move {
+    site.service
+        .event_log()
+        .add([site.entry(messages::TASK_STARTED.with(&[&id.to_string()]), &uri(id))])
+        .await;
+    id
+}
+
+/// Runs `work`, and records how it ended. This also picks up a task that a restart interrupted.
+pub(crate) fn follow(site: &Arc<Site>, id: u64, work: impl Future<Output = Outcome> + Send + 'static) {
+    let own = site.clone();
+    site.detach(async move {
+        let site = own;
+        site.service.tasks().resume(id).await;
         let outcome = work.await;
         if let Ok(Reply::Json(result)) = &outcome {
             let mut results = lock(&site.task_results.0);
@@ -72,6 +81,7 @@ pub(crate) async fn start(
             }
         }
         let ended = site.inventory.clock().now();
+        let ending = if outcome.is_ok() { &messages::TASK_COMPLETED } else { &messages::TASK_ABORTED };
         let end = |task: &mut Task| {
             (task.state, task.ended) = (TaskState::Completed, ended);
             match outcome {
@@ -85,8 +95,8 @@ pub(crate) async fn start(
             }
         };
         site.service.tasks().update(id, end).await;
+        site.service.event_log().add([site.entry(ending.with(&[&id.to_string()]), &uri(id))]).await;
     });
-    id
 }
 
 fn find(view: &View, id: &str) -> Option<(u64, Task)> {
@@ -98,7 +108,7 @@ fn service() -> Value {
     let properties = json!({
         "ServiceEnabled": true,
         "CompletedTaskOverWritePolicy": "Oldest",
-        "LifeCycleEventOnTaskStateChange": false,
+        "LifeCycleEventOnTaskStateChange": true,
         "Status": {"State": "Enabled", "Health": "OK"},
         "Tasks": link(TASKS),
     });
@@ -120,7 +130,7 @@ fn describe(id: u64, task: &Task) -> Value {
     let properties = json!({
         "TaskState": state,
         "TaskStatus": status,
-        "PercentComplete": if task.state == TaskState::Completed { 100 } else { 0 },
+        "PercentComplete": if task.state == TaskState::Completed { 100 } else { task.percent },
         "StartTime": task.started.and_then(Timestamp::new),
         "EndTime": task.ended.and_then(Timestamp::new),
         "TaskMonitor": monitor_uri(id),

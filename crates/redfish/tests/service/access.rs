@@ -88,7 +88,7 @@ async fn each_mistake_gets_its_own_error() {
         ("POST", SESSIONS, r#"{"UserName": "admin"}"#, "400 PropertyMissing"),
         ("POST", SESSIONS, r#"{"UserName": "admin", "Password": 1}"#, "400 PropertyValueError"),
         ("POST", SESSIONS, "[]", "400 MalformedJSON"),
-        ("POST", SESSIONS, &deep, "400 MalformedJSON"),
+        ("POST", SESSIONS, &deep, "400 UnrecognizedRequestBody"),
         ("PATCH", "/redfish/v1/Chassis/UBB", "", "405 OperationNotAllowed"),
         ("GET", "/redfish/v1/Chassis/OAM_9", "", "404 ResourceMissingAtURI"),
         ("GET", "/redfish/v1/Chassis/%ff%00", "", "404 ResourceMissingAtURI"),
@@ -113,10 +113,10 @@ async fn each_mistake_gets_its_own_error() {
 #[tokio::test]
 async fn large_bodies_and_one_session_too_many_are_refused() {
     let rig = Rig::start().await;
-    let announced = format!("POST {SESSIONS} HTTP/1.1\r\nContent-Length: 16385\r\n\r\n");
+    let announced = format!("POST {SESSIONS} HTTP/1.1\r\nContent-Length: 32769\r\n\r\n");
     let chunked = format!(
-        "POST {SESSIONS} HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n4001\r\n{}",
-        " ".repeat(0x4001)
+        "POST {SESSIONS} HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n8001\r\n{}",
+        " ".repeat(0x8001)
     );
     for request in [announced, chunked] {
         assert_eq!(rig.connect().await.exchange(&request).await.refusal(), "413 PayloadTooLarge");

@@ -18,7 +18,10 @@ const GPU: &str = "/redfish/v1/Systems/UBB/Processors/GPU_0";
 fn references(value: &Value) -> Vec<String> {
     match value {
         Value::Object(fields) => {
-            fields.iter().filter(|(name, _)| *name != "Actions").flat_map(|(_, it)| references(it)).collect()
+            let is_link = |key: &str| {
+                !["target", "ServerSentEventUri", "MetricProperty", "MetricProperties"].contains(&key)
+            };
+            fields.iter().filter(|(key, _)| is_link(key)).flat_map(|(_, field)| references(field)).collect()
         }
         Value::Array(items) => items.iter().flat_map(references).collect(),
         Value::String(text) if text.starts_with("/redfish/") && !text.contains('#') => vec![text.clone()],

@@ -87,8 +87,11 @@ pub(super) fn message_registries(bench: &Bench) -> Result<String> {
     let files = fs::read_dir(bench.corpus.join("redfish/registries"))?.collect::<Result<Vec<_>, _>>()?;
     for message @ messages::Message { id, severity, .. } in messages::ALL {
         let (registry, key) = id.rsplit_once('.').with_context(|| format!("{id} names no registry"))?;
-        let file =
-            files.iter().find(|file| file.file_name().to_string_lossy().starts_with(&format!("{registry}.")));
+        let release =
+            messages::REGISTRIES.iter().find(|release| release.starts_with(&format!("{registry}.")));
+        let release =
+            release.with_context(|| format!("{registry} is not among the registries that are served"))?;
+        let file = files.iter().find(|file| file.file_name() == *format!("{release}.json"));
         let document: Value =
             tools::read_json(&file.with_context(|| format!("there is no registry {registry}"))?.path())?;
         let entry =

@@ -70,14 +70,21 @@ struct Bmc<'a> {
 impl Bmc<'_> {
     async fn follow_power(&self, mut listener: TcpListener) -> Result<Infallible> {
         let (address, mut power) = (listener.local_addr()?, self.hardware.ac_power());
+        let mut is_first_boot = true;
         loop {
             tokio::select! {
                 biased;
                 // Any change means that it has been off, however briefly.
-                changed = power.changed() => changed?,
-                failed = self.boot(listener) => return failed,
+                changed = power.changed() => {
+                    changed?;
+                    tracing::info!("AC power is off");
+                }
+                reset = self.boot(listener, &mut is_first_boot) => {
+                    reset?;
+                    self.store.borrow().cut_off();
+                    tracing::info!("resetting, as Redfish asked");
+                }
             }
-            tracing::info!("AC power is off");
             power.wait_for(|on| *on).await?;
             tracing::info!("AC power is on");
             self.store.replace(Store::open(&self.simulation.state)?);
@@ -85,7 +92,8 @@ impl Bmc<'_> {
         }
     }
 
-    async fn boot(&self, listener: TcpListener) -> Result<Infallible> {
+    /// Runs the daemon until it asks to be reset.
+    async fn boot(&self, listener: TcpListener, is_first_boot: &mut bool) -> Result<()> {
         let (store, address) = (self.store.borrow().clone(), listener.local_addr()?);
         let (links, far_ends) = self.hardware.links();
         let drivers = Drivers {
@@ -95,18 +103,25 @@ impl Bmc<'_> {
             extra_references: sideband_sim::all_reference_values()?,
         };
         let daemon = Daemon::new(&self.simulation.platform, self.sku, drivers, store.clone(), listener)?;
-        let (password, is_secret) = admin_password(&store)?;
-        let set = daemon.service.accounts().reset_admin(&password).await;
-        set.with_context(|| {
-            format!("cannot use the password in {} or {PASSWORD_FILE}", process::PASSWORD_VARIABLE)
-        })?;
-        store.write(PASSWORD_FILE, password.as_bytes(), Access::Secret)?;
-
-        let login =
-            Login { address, state: &self.simulation.state, password: (!is_secret).then_some(password) };
-        let inventory = daemon.inventory.clone();
+        let (service, inventory) = (daemon.service.clone(), daemon.inventory.clone());
+        // A password that was changed over Redfish outlasts a reset and a power cut, as on a board.
+        let mut login = None;
+        if *is_first_boot {
+            let (password, is_secret) = admin_password(&store)?;
+            let set = service.accounts().reset_admin(&password).await;
+            set.with_context(|| {
+                format!("cannot use the password in {} or {PASSWORD_FILE}", process::PASSWORD_VARIABLE)
+            })?;
+            store.write(PASSWORD_FILE, password.as_bytes(), Access::Secret)?;
+            login = Some(Login {
+                address,
+                state: &self.simulation.state,
+                password: (!is_secret).then_some(password),
+            });
+            *is_first_boot = false;
+        }
         let summarise = async {
-            summary::print_when_settled(&inventory, &login).await?;
+            summary::print_when_settled(&inventory, login.as_ref()).await?;
             std::future::pending().await
         };
         let (mut power_good, told) = (self.hardware.device_power(), daemon.device_power());
@@ -118,12 +133,13 @@ impl Bmc<'_> {
             }
         };
         tokio::select! {
-            biased;
-            failed = follow_device_power => failed,
-            never = daemon.run() => Ok(never),
-            never = far_ends => Ok(never),
-            failed = summarise => failed,
-        }
+                    biased;
+                    failed = follow_device_power => failed,
+                    never = daemon.run() => match never {},
+        () = service.reset_requested() => Ok(()),
+                    never = far_ends => match never {},
+                    failed = summarise => failed,
+                }
     }
 }
 

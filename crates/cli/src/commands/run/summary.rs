@@ -24,7 +24,7 @@ pub(super) struct Login<'a> {
     pub(super) password: Option<String>,
 }
 
-pub(super) async fn print_when_settled(inventory: &Inventory, login: &Login<'_>) -> Result<()> {
+pub(super) async fn print_when_settled(inventory: &Inventory, login: Option<&Login<'_>>) -> Result<()> {
     let mut topology = inventory.watch();
     let all = |topology: &Topology, test: fn(ModuleState) -> bool| {
         topology.modules.iter().all(|module| test(module.state))
@@ -35,7 +35,8 @@ pub(super) async fn print_when_settled(inventory: &Inventory, login: &Login<'_>)
     // Lets the log's last line out first.
     sleep(Duration::from_millis(10)).await;
     let topology = inventory.topology();
-    output::print(&format!("\n{}\n{}", slots(&topology), hints(&topology, login)?))
+    let hints = login.map(|login| hints(&topology, login)).transpose()?;
+    output::print(&format!("\n{}\n{}", slots(&topology), hints.unwrap_or_default()))
 }
 
 fn slots(topology: &Topology) -> String {

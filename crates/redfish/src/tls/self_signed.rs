@@ -1,51 +1,19 @@
-//! The HTTPS certificate: made at first start, and made again only when it lacks a name.
+//! Our own certificate: made at first start, and made again only when it lacks a name.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
-use std::sync::Arc;
 
 use rcgen::{CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair, PublicKeyData};
 use sideband_store::{Access, Store};
-use tokio_rustls::rustls::ServerConfig;
-use tokio_rustls::rustls::crypto::ring;
-use tokio_rustls::rustls::pki_types::pem::PemObject;
-use tokio_rustls::rustls::pki_types::{CertificateDer, DnsName, PrivateKeyDer};
+use tokio_rustls::rustls::pki_types::DnsName;
 use x509_parser::prelude::{FromDer, GeneralName, X509Certificate};
 
+use super::{CERTIFICATE_FILE, KEY_FILE, read_chain, unusable};
 use crate::StartError;
 
-/// In the state folder.
-pub const CERTIFICATE_FILE: &str = "tls/cert.pem";
-const KEY_FILE: &str = "tls/key.pem";
 /// Tells our certificates from one that an operator put in place, which is never replaced.
 const OUR_ORGANISATION: &str = "Sideband self-signed";
 /// Names of earlier starts are kept up to this total, so that going back and forth changes nothing.
 const MAX_NAMES: usize = 32;
-
-pub(crate) fn config(store: &Store, listen: IpAddr) -> Result<Arc<ServerConfig>, StartError> {
-    ensure_certificate(store, names(listen)?)?;
-    let chain = CertificateDer::pem_slice_iter(&read(store, CERTIFICATE_FILE)?).collect::<Result<_, _>>();
-    let chain = chain.map_err(|why| unusable(store, CERTIFICATE_FILE, why))?;
-    let key = PrivateKeyDer::from_pem_slice(&read(store, KEY_FILE)?)
-        .map_err(|why| unusable(store, KEY_FILE, why))?;
-    #[expect(
-        deprecated,
-        reason = "only for want of post-quantum key exchange; ring is our one crypto library"
-    )]
-    let mut config = ServerConfig::builder_with_provider(Arc::new(ring::default_provider()))
-        .with_safe_default_protocol_versions()
-        .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
-        .map_err(|why| unusable(store, KEY_FILE, why))?;
-    config.alpn_protocols = vec![b"http/1.1".into(), b"http/1.0".into()];
-    Ok(Arc::new(config))
-}
-
-fn read(store: &Store, name: &str) -> Result<Vec<u8>, StartError> {
-    store.read(name)?.ok_or_else(|| unusable(store, name, "it is missing"))
-}
-
-fn unusable(store: &Store, name: &str, why: impl ToString) -> StartError {
-    StartError::UnusableTlsFile { path: store.path(name), why: why.to_string() }
-}
 
 /// Everything that a client may call this server.
 fn names(listen: IpAddr) -> Result<Vec<String>, StartError> {
@@ -64,7 +32,8 @@ fn names(listen: IpAddr) -> Result<Vec<String>, StartError> {
     Ok(hosts.chain(addresses.iter().map(IpAddr::to_string)).collect())
 }
 
-fn ensure_certificate(store: &Store, wanted: Vec<String>) -> Result<(), StartError> {
+pub(super) fn ensure(store: &Store, listen: IpAddr) -> Result<(), StartError> {
+    let wanted = names(listen)?;
     let stored = store.read(CERTIFICATE_FILE)?.map(|pem| Stored::parse(&pem)).transpose();
     let stored = stored.map_err(|why| unusable(store, CERTIFICATE_FILE, why))?;
     if stored.as_ref().is_some_and(|stored| !stored.is_ours) {
@@ -125,7 +94,7 @@ struct Stored {
 
 impl Stored {
     fn parse(pem: &[u8]) -> Result<Self, Box<dyn std::error::Error>> {
-        let der = CertificateDer::from_pem_slice(pem)?;
+        let der = read_chain(pem)?.swap_remove(0);
         let (_, certificate) = X509Certificate::from_der(&der)?;
         let name = |name: &GeneralName| match *name {
             GeneralName::DNSName(host) => Some(host.to_owned()),
@@ -150,9 +119,10 @@ impl Stored {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::tls::{Tls, read};
 
     fn certificate_after_start(store: &Store, listen: &str) -> Vec<u8> {
-        config(store, listen.parse().unwrap()).unwrap();
+        Tls::open(store, listen.parse().unwrap()).unwrap();
         read(store, CERTIFICATE_FILE).unwrap()
     }
 
@@ -183,7 +153,7 @@ mod tests {
         write(KEY_FILE, theirs.signing_key.serialize_pem());
         assert_eq!(certificate_after_start(&store, "127.0.0.1"), theirs.cert.pem().as_bytes());
         write(KEY_FILE, KeyPair::generate().unwrap().serialize_pem());
-        let error = config(&store, Ipv4Addr::LOCALHOST.into()).unwrap_err().to_string();
+        let error = Tls::open(&store, Ipv4Addr::LOCALHOST.into()).err().unwrap().to_string();
         assert!(error.contains("key.pem"), "{error}");
     }
 }
