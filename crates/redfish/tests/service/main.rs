@@ -3,5 +3,11 @@
 #![cfg(test)]
 
 mod access;
+mod accounts;
+mod certificates;
+mod events;
+mod listener;
+mod queries;
 mod rig;
+mod telemetry;
 mod tree;

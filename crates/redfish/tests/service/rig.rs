@@ -25,6 +25,8 @@ use tokio_rustls::rustls::pki_types::CertificateDer;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::{ClientConfig, RootCertStore};
 
+use crate::listener::PATIENCE;
+
 pub(crate) const PASSWORD: &str = "open:sesame";
 pub(crate) const BASIC: &str = "Authorization: Basic YWRtaW46b3BlbjpzZXNhbWU=\r\n";
 pub(crate) const STALE_AFTER: Duration = Duration::from_secs(600);
@@ -34,7 +36,8 @@ pub(crate) struct Rig {
     pub(crate) address: SocketAddr,
     pub(crate) server: JoinHandle<std::convert::Infallible>,
     tls: TlsConnector,
-    _state: tempfile::TempDir,
+    store: Store,
+    state: tempfile::TempDir,
 }
 
 pub(crate) struct Connection(pub(crate) BufReader<TlsStream<TcpStream>>);
@@ -88,9 +91,31 @@ pub(crate) fn sensor(id: &str) -> Sensor {
     sensor
 }
 
+fn connector(root: CertificateDer) -> TlsConnector {
+    let mut roots = RootCertStore::empty();
+    roots.add(root).unwrap();
+    #[expect(deprecated, reason = "it picks ring, as the server does")]
+    Arc::new(ClientConfig::builder().with_root_certificates(roots).with_no_client_auth()).into()
+}
+
 impl Rig {
     /// `OAM_0` is ready with two sensors, and `OAM_1` is empty.
     pub(crate) async fn start() -> Self {
+        Self::boot(tempfile::tempdir().unwrap()).await
+    }
+
+    /// As after a power cut.
+    pub(crate) async fn restart(self) -> Self {
+        self.store.cut_off();
+        self.server.abort();
+        Self::boot(self.state).await
+    }
+
+    pub(crate) fn trusting(self, root: CertificateDer) -> Self {
+        Self { tls: connector(root), ..self }
+    }
+
+    async fn boot(state: tempfile::TempDir) -> Self {
         let slots = vec![slot(0), slot(1)];
         let inventory = Inventory::new(&slots, WallClock::starting_at(SystemTime::now()));
         inventory.update("OAM_0", |module| {
@@ -110,12 +135,12 @@ impl Rig {
             hardware: Default::default(),
             quirks: Vec::new(),
         };
-        let state = tempfile::tempdir().unwrap();
         let store = Store::open(&state).unwrap();
         let service = Service::open(store.clone()).unwrap();
         service.accounts().create_admin(PASSWORD).await.unwrap();
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
+        let audit_log = service.audit_log().clone();
         let parts = Parts {
             store: store.clone(),
             service,
@@ -127,12 +152,11 @@ impl Rig {
         };
         let server = Server::new(parts, address).unwrap();
 
-        let mut roots = RootCertStore::empty();
-        roots.add(CertificateDer::from_pem_file(store.path(CERTIFICATE_FILE)).unwrap()).unwrap();
-        #[expect(deprecated, reason = "it picks ring, as the server does")]
-        let tls =
-            Arc::new(ClientConfig::builder().with_root_certificates(roots).with_no_client_auth()).into();
-        Self { inventory, address, server: tokio::spawn(server.serve(listener)), tls, _state: state }
+        let tls = connector(CertificateDer::from_pem_file(store.path(CERTIFICATE_FILE)).unwrap());
+        // The server logs its start first, so that a test's entries have known numbers.
+        let (server, last) = (tokio::spawn(server.serve(listener)), audit_log.last_id());
+        audit_log.after(last).await;
+        Self { inventory, address, server, tls, store, state }
     }
 
     pub(crate) async fn connect(&self) -> Connection {
@@ -150,6 +174,28 @@ impl Rig {
         let reply = self.send("GET", path, BASIC, "").await;
         assert_eq!(reply.status, 200, "{path}: {}", reply.text);
         reply.json()
+    }
+
+    /// As the administrator. The answer must be 200.
+    pub(crate) async fn change(&self, method: &str, path: &str, body: Value) -> Value {
+        let reply = self.send(method, path, BASIC, &body.to_string()).await;
+        assert_eq!(reply.status, 200, "{path}: {}", reply.text);
+        reply.json()
+    }
+
+    /// Gives the new member's URI.
+    pub(crate) async fn create(&self, collection: &str, body: Value) -> String {
+        let reply = self.send("POST", collection, BASIC, &body.to_string()).await;
+        assert_eq!(reply.status, 201, "{collection}: {}", reply.text);
+        reply.headers["location"].clone()
+    }
+
+    pub(crate) async fn until(&self, path: &str, holds: impl Fn(&Value) -> bool) {
+        let start = Instant::now();
+        while !holds(&self.get(path).await) {
+            assert!(start.elapsed() < PATIENCE, "{}", self.get(path).await);
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
     }
 }
 
