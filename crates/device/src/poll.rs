@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use sideband_bus::{CallError, Priority};
 use sideband_model::event::EventKind;
-use sideband_model::inventory::{Absence, Health, Quantity, Sensor};
+use sideband_model::inventory::{Absence, EntityKind, Health, Quantity, Sensor};
 use sideband_wire::pldm::sensor::{
     EventEnable, GetSensorReading, GetStateSensorReadings, SensorEnable, SensorOperation,
     SetNumericSensorEnable,
@@ -303,5 +303,15 @@ fn publish_states(session: &Session<'_>, description: &Description) {
     session.slot.update(|module| (module.states, module.reported_health) = (states.clone(), health));
     if let Some(health) = health.filter(|health| *health != before.reported_health.unwrap_or(Health::Ok)) {
         session.slot.raise(EventKind::HealthChanged(health));
+    }
+    let after = session.slot.module();
+    for kind in [EntityKind::Link, EntityKind::Pcie] {
+        for port in (0..=u8::MAX).take(after.parts(kind).len()) {
+            if let (Some(was_up), Some(is_up)) = (before.link(kind, port).is_up, after.link(kind, port).is_up)
+                && was_up != is_up
+            {
+                session.slot.raise(EventKind::LinkChanged { is_pcie: kind == EntityKind::Pcie, port, is_up });
+            }
+        }
     }
 }

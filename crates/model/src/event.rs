@@ -43,8 +43,10 @@ pub enum EventKind {
     },
     /// By the device's own health sensors.
     HealthChanged(Health),
-    /// Of a link between accelerators. Ports count from 0.
+    /// Ports count from 0.
     LinkChanged {
+        /// Otherwise it is a link between accelerators.
+        is_pcie: bool,
         port: u8,
         is_up: bool,
     },
@@ -102,6 +104,7 @@ impl EventKind {
             Self::StateChanged { state: ModuleState::Degraded | ModuleState::Gone, .. }
             | Self::Attested { status: AttestationStatus::Failed, .. }
             | Self::DeviceError { .. }
+            | Self::LinkChanged { is_pcie: true, is_up: false, .. }
             | Self::BridgeLost { .. } => Health::Critical,
             Self::Attested { status: AttestationStatus::Unverified, .. }
             | Self::Replaced { .. }
@@ -133,8 +136,9 @@ impl fmt::Display for EventKind {
                 write!(f, "{sensor} reads {value}: {}", to.name())
             }
             Self::HealthChanged(health) => write!(f, "reports its health as {}", health.name()),
-            Self::LinkChanged { port, is_up } => {
-                write!(f, "link {port} is {}", if *is_up { "up" } else { "down" })
+            Self::LinkChanged { is_pcie, port, is_up } => {
+                let kind = if *is_pcie { "PCIe link" } else { "link" };
+                write!(f, "{kind} {port} is {}", if *is_up { "up" } else { "down" })
             }
             Self::Defect(defect) => f.write_str(defect),
             Self::DeviceError { code: Some(code), text } => write!(f, "reports error {code}: {text}"),

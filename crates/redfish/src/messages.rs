@@ -91,6 +91,7 @@ messages! {
     // Events.
     DEVICE_MISSING "Platform.1.3.DeviceMissing" "Critical" "%1 is no longer there."
     HEALTH_OK "ResourceEvent.1.4.ResourceStatusChangedOK" "OK" "The health of %1 is %2."
+    PCIE_LINK_DOWN "Platform.1.3.PCIeLinkDown" "Critical" "%1 has lost a PCIe link."
     PLATFORM_ERROR "Platform.1.3.PlatformErrorAtLocation" "Warning" "There was an error at %1."
     POWERED_OFF "ResourceEvent.1.4.ResourcePoweredOff" "OK" "%1 is powered off."
     RESET_REQUIRED "Base.1.22.ResetRequired" "Warning" "A device needs a reset: POST to '%1', with the ResetType %2."

@@ -5,4 +5,5 @@
 mod attestation;
 mod control;
 mod rig;
+mod service;
 mod tree;

@@ -40,6 +40,12 @@ async fn each_kind_of_event_has_a_standard_id_and_outlasts_a_restart() {
     };
     let cases = [
         (
+            EventKind::LinkChanged { is_pcie: true, port: 0, is_up: false },
+            "Platform.1.3.PCIeLinkDown",
+            json!(["OAM_0"]),
+            "Systems/UBB/Processors/GPU_0/Ports/PCIe_0",
+        ),
+        (
             hot,
             "SensorEvent.1.1.ReadingAboveUpperCautionThreshold",
             json!(["OAM_0/Core", "90.5", "Cel", "85"]),
@@ -88,7 +94,7 @@ async fn each_kind_of_event_has_a_standard_id_and_outlasts_a_restart() {
     let log = rig.get(ENTRIES).await;
     assert_eq!(
         json!([log["Members@odata.count"], log["Members"][0]["Id"], log["Members"][0]["Username"]]),
-        json!([1, "8", "admin"])
+        json!([1, "9", "admin"])
     );
 }
 

@@ -63,3 +63,19 @@ async fn overheating_is_announced_once_for_each_step_up_and_down() {
     let steps: Vec<_> = steps.filter(|to| *to != Health::Warning).collect();
     assert_eq!(steps, [Health::Critical, Health::Ok]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn each_change_of_a_link_is_announced_once_by_its_state_sensor_or_else_by_vendor_messages() {
+    for scenario in ["", "[devices]\npldm_monitoring = false"] {
+        let rig = Rig::ready(flat(1), scenario).await;
+        wait(30.0).await;
+        rig.inject("OAM_0", Fault::LinkDown);
+        wait(30.0).await;
+        let expected = EventKind::LinkChanged { is_pcie: false, port: 0, is_up: false };
+        assert_eq!(
+            rig.events("OAM_0", |event| matches!(event, EventKind::LinkChanged { .. })),
+            [expected],
+            "{scenario}"
+        );
+    }
+}

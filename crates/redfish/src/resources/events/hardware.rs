@@ -12,7 +12,7 @@ use super::MAX_TEXT_CHARS;
 use crate::body::clipped;
 use crate::messages::{self, Message};
 use crate::render::tree_of;
-use crate::resources::{Site, View, chassis, integrity, managers, status, systems};
+use crate::resources::{Site, View, chassis, fabrics, integrity, managers, status, systems};
 
 /// Events that came together share one write, up to this many.
 const BATCH: usize = 64;
@@ -76,8 +76,15 @@ fn entry(view: &View, Event { at, subject, kind }: &Event) -> Option<Entry> {
                 existing(Some(uri)),
             )
         }
-        EventKind::LinkChanged { port, .. } => {
-            (health(&format!("{subject}/Link_{port}")), existing(Some(format!("{device}/Ports/Link_{port}"))))
+        EventKind::LinkChanged { is_pcie, port, is_up } => {
+            let id = format!("{}_{port}", if *is_pcie { "PCIe" } else { "Link" });
+            let said = if *is_pcie && !is_up {
+                about(&messages::PCIE_LINK_DOWN)
+            } else {
+                health(&format!("{subject}/{id}"))
+            };
+            let owner = module.and_then(|module| fabrics::switch_uri(view, module)).unwrap_or(device);
+            (said, existing(Some(format!("{owner}/Ports/{id}"))))
         }
         EventKind::HealthChanged(_) => (health(subject), device),
         EventKind::Replaced { .. } => ((&messages::RESOURCE_CHANGED, Vec::new()), chassis),
