@@ -10,10 +10,11 @@ use sideband_model::inventory::{Asset, Inventory, Metric, Module, ModuleState};
 use sideband_store::{Document, Store};
 use tokio::time::{Instant, sleep};
 
+use crate::last_layout::LayoutsFile;
 use crate::lock;
 use crate::slot::SlotState;
 
-/// Nothing is written unless an identity has changed.
+/// Nothing is written unless something has changed.
 const REVIEW: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -41,20 +42,21 @@ impl Known {
     }
 }
 
-pub(crate) struct LastKnown(Mutex<ModulesFile>);
+pub(crate) struct LastKnown {
+    identities: Mutex<ModulesFile>,
+    layouts: Mutex<LayoutsFile>,
+}
 
 impl LastKnown {
-    /// The devices can say it all again, so a file that cannot be read stops nothing.
     pub(crate) fn load(store: &Store) -> Self {
-        let file = store.load().inspect_err(|error| tracing::warn!("no last-known identities: {error}"));
-        Self(Mutex::new(file.ok().flatten().unwrap_or_default()))
+        Self { identities: load(store), layouts: load(store) }
     }
 
     /// For a slot whose device has not answered since the start. Its FRU, if it has one, must agree.
     pub(crate) fn recall(&self, slot: &SlotState, has_fru: bool) {
         let module = slot.module();
         let is_unknown = module.uuid.is_none() && module.firmware_version.is_none();
-        let known = lock(&self.0).slots.get(&slot.slot.name).cloned();
+        let known = lock(&self.identities).slots.get(&slot.slot.name).cloned();
         let Some(known) = known.filter(|known| is_unknown && (!has_fru || known.is_in(&module))) else {
             return;
         };
@@ -64,6 +66,7 @@ impl LastKnown {
         slot.update(|module| {
             module.asset = module.asset.take().or(known.asset);
             (module.uuid, module.firmware_version) = (known.uuid, known.firmware_version);
+            lock(&self.layouts).restore(module);
         });
         slot.set_state(ModuleState::PoweredOff, None);
     }
@@ -71,14 +74,31 @@ impl LastKnown {
     pub(crate) async fn keep(&self, inventory: &Inventory, store: &Store) -> Infallible {
         loop {
             sleep(REVIEW).await;
-            let mut file = lock(&self.0).clone();
-            inventory.topology().modules.iter().for_each(|module| note(&mut file, module));
-            if file != std::mem::replace(&mut *lock(&self.0), file.clone()) {
-                let store = store.clone();
-                if let Ok(Err(error)) = tokio::task::spawn_blocking(move || store.save(&file)).await {
-                    tracing::warn!("the modules' identities were not saved: {error}");
-                }
-            }
+            // Layouts first, so that an identity on flash has its own.
+            review(&self.layouts, LayoutsFile::note, inventory, store).await;
+            review(&self.identities, note, inventory, store).await;
+        }
+    }
+}
+
+/// The devices can say it all again, so a file that cannot be read stops nothing.
+fn load<F: Document + Default>(store: &Store) -> Mutex<F> {
+    let file = store.load().inspect_err(|error| tracing::warn!("nothing is recalled of devices: {error}"));
+    Mutex::new(file.ok().flatten().unwrap_or_default())
+}
+
+async fn review<F: Document + Clone + PartialEq + Send + 'static>(
+    kept: &Mutex<F>,
+    note: fn(&mut F, &Module),
+    inventory: &Inventory,
+    store: &Store,
+) {
+    let mut file = lock(kept).clone();
+    inventory.topology().modules.iter().for_each(|module| note(&mut file, module));
+    if file != std::mem::replace(&mut *lock(kept), file.clone()) {
+        let store = store.clone();
+        if let Ok(Err(error)) = tokio::task::spawn_blocking(move || store.save(&file)).await {
+            tracing::warn!("what is known of the devices was not saved: {error}");
         }
     }
 }

@@ -11,6 +11,7 @@ mod events;
 mod fru;
 mod identity;
 mod last_known;
+mod last_layout;
 mod lifecycle;
 mod measurements;
 mod poll;

@@ -204,7 +204,15 @@ fn cards_that_are_off_keep_their_uris_and_their_identity_also_through_a_restart(
     rig.inject("ac-off");
     rig.inject("ac-on");
     rig.until_all_are("StandbyOffline");
-    assert_eq!(pick(&rig.get(CARD), IDENTITY), pick(&before[CARD], IDENTITY));
+    let recalled = walk(&rig);
+    assert!(recalled.keys().eq(before.keys().filter(|uri| !uri.contains("/Certificates/"))));
+    assert_eq!(pick(&recalled[CARD], IDENTITY), pick(&before[CARD], IDENTITY));
+    assert_eq!(recalled["Chassis/SLOT_1/Controls/Power_Cap"], off["Chassis/SLOT_1/Controls/Power_Cap"]);
+    let sensor = &recalled["Chassis/SLOT_1/Sensors/Total_Power"];
+    assert_eq!(
+        pick(sensor, ["Reading", "ReadingUnits", "Status/State"]),
+        json!([null, "W", "UnavailableOffline"])
+    );
 
     rig.inject("power-on");
     rig.until_all_are("Enabled");

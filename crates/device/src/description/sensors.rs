@@ -117,7 +117,9 @@ pub(super) fn describe(
             thresholds.map(|limit| {
                 limit.map(|limit| conversion.to_celsius(limit)).filter(|limit| limit.is_finite())
             });
-        let [min, max] = range.map_or([None; 2], |range| range.map(|raw| Some(conversion.value(raw))));
+        let [min, max] = range.map_or([None; 2], |range| {
+            range.map(|raw| Some(conversion.value(raw)).filter(|it| it.is_finite()))
+        });
         let info = SensorInfo {
             entity: Some(entities.index(entity)),
             entity_kind: Some(entities::kind(entity.entity_type)),

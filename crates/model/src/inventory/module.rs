@@ -57,7 +57,7 @@ pub enum StateValue {
 }
 
 /// In watts.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct PowerCap {
     /// As a sensor's ID.
     pub id: String,
@@ -109,7 +109,7 @@ pub struct Asset {
 }
 
 /// A part of a device, or a logical group of parts. Indices are into [`Module::entities`].
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entity {
     pub kind: EntityKind,
     pub instance: u16,
@@ -120,7 +120,8 @@ pub struct Entity {
     pub groups: Vec<usize>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum EntityKind {
     Card,
     Controller,

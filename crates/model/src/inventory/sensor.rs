@@ -3,6 +3,7 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use super::{EntityKind, Health};
@@ -14,7 +15,7 @@ pub struct Sensor {
 }
 
 /// What discovery learned. Values are in the unit of `quantity`.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct SensorInfo {
     /// Unique in its module and stable across restarts. ASCII letters, digits, `_` and `-`.
     pub id: String,
@@ -31,7 +32,8 @@ pub struct SensorInfo {
     pub stale_after: Duration,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Quantity {
     Celsius,
     Watts,
@@ -45,7 +47,7 @@ pub enum Quantity {
     Other,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Default)]
+#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
 pub struct Thresholds {
     pub upper_warning: Option<f64>,
     pub upper_critical: Option<f64>,
