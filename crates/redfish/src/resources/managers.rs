@@ -39,6 +39,7 @@ pub(super) fn manager(view: &View) -> Value {
         "ManagerType": "BMC",
         "Model": view.site.platform.model,
         "FirmwareVersion": view.site.platform.firmware_version,
+        "Location": super::location::on_baseboard(view, "BMC"),
         "ServiceEntryPointUUID": view.site.uuid,
         "DateTime": view.time_of(view.now),
         "DateTimeLocalOffset": "+00:00",

@@ -25,8 +25,8 @@ pub(super) struct Daemon {
 }
 
 impl Daemon {
-    /// Needs root, as making a namespace does.
-    pub(super) fn start(bench: &Bench, folder: &Path) -> Result<Self> {
+    /// `run` is more arguments for `sideband run`. Needs root, as making a namespace does.
+    pub(super) fn start(bench: &Bench, folder: &Path, run: &[&str]) -> Result<Self> {
         tools::debian_packages(&["curl", "iproute2", "util-linux"])?;
         let (state, log) = (folder.join("state"), folder.join("daemon.log"));
         let output = File::create(&log)?;
@@ -34,6 +34,7 @@ impl Daemon {
         command.args(["--net", "sh", "-c", "ip link set lo up && exec \"$@\"", "sh"]);
         command.arg(bench.sideband().get_program()).args(["run", "--listen", LISTEN, "--state"]).arg(&state);
         command
+            .args(run)
             .env("SIDEBAND_ADMIN_PASSWORD", PASSWORD)
             .stdin(Stdio::null())
             .stdout(output.try_clone()?)
@@ -44,7 +45,12 @@ impl Daemon {
         Ok(daemon)
     }
 
-    fn certificate(&self) -> PathBuf {
+    /// Of the simulated devices' certificates.
+    pub(super) fn device_root(&self) -> PathBuf {
+        self.state.join("sim/ca.pem")
+    }
+
+    pub(super) fn certificate(&self) -> PathBuf {
         self.state.join("tls/cert.pem")
     }
 
