@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sideband_store::{Document, Store};
 
-use super::{Content, View, managers, sessions};
+use super::{Content, View, managers, sessions, tasks};
 use crate::StartError;
 use crate::query::MAX_EXPAND_LEVELS;
 use crate::router::Access::Anyone;
@@ -66,6 +66,8 @@ pub(super) fn service_root(view: &View) -> Value {
             "SelectQuery": true,
             "TopSkipQuery": true,
         },
+        // The one link that is not named as its URI is.
+        "Tasks": link(tasks::TASK_SERVICE),
         "Links": {"Sessions": link(sessions::SESSIONS), "ManagerProvidingService": link(managers::BMC)},
     });
     schema::SERVICE_ROOT.resource(ROOT, "Sideband Redfish Service", properties)
@@ -76,7 +78,7 @@ pub(super) fn odata(view: &View) -> Value {
     let entries = [("Service", format!("{ROOT}/"))]
         .into_iter()
         .chain(services)
-        .chain([("Sessions", sessions::SESSIONS.into())]);
+        .chain([("Sessions", sessions::SESSIONS.into()), ("Tasks", tasks::TASK_SERVICE.into())]);
     let entries: Value =
         entries.map(|(name, uri)| json!({"name": name, "kind": "Singleton", "url": uri})).collect();
     json!({"@odata.context": "/redfish/v1/$metadata", "value": entries})

@@ -14,7 +14,7 @@ use crate::messages;
 use crate::router::Router;
 use crate::schema::{self, link, without_nulls};
 
-const TASK_SERVICE: &str = "/redfish/v1/TaskService";
+pub(super) const TASK_SERVICE: &str = "/redfish/v1/TaskService";
 const TASKS: &str = "/redfish/v1/TaskService/Tasks";
 const MONITORS: &str = "/redfish/v1/TaskService/TaskMonitors";
 const MAX_RESULTS: usize = 16;
@@ -24,7 +24,7 @@ const MAX_RESULTS: usize = 16;
 pub(super) struct Results(Mutex<BTreeMap<u64, Value>>);
 
 pub(super) fn routes(router: &mut Router) {
-    router.fixed(TASK_SERVICE, |_| service()).linked();
+    router.fixed(TASK_SERVICE, |_| service());
     router.fixed(TASKS, |view| {
         schema::TASK.collection(TASKS, "Tasks", view.site.service.tasks().ids().into_iter().map(uri))
     });
