@@ -9,6 +9,7 @@ use sideband_model::platform::{FORMAT_VERSION, Hardware, Platform, is_name};
 use crate::description::{self, Description, Variant};
 use crate::diagnostic::{Diagnostic, Report, quoted};
 use crate::dts::{self, Tree};
+use crate::firmware::DtsFiles;
 use crate::generate::{Definitions, Variable, identifier};
 use crate::knobs::{DUTY_SUFFIX, FAN_DUTY, Knob, Knobs};
 use crate::layers::{Layers, PLATFORM_FILE, is_kernel_tree};
@@ -27,6 +28,7 @@ pub struct Board {
     platform: Platform,
     pub(crate) definitions: Definitions,
     layers: Vec<PathBuf>,
+    pub(crate) dts_files: DtsFiles,
     sources: Sources,
 }
 
@@ -85,10 +87,13 @@ impl Board {
         let definitions = Definitions::new(&knobs, &wirings, &chassis_ids, report);
 
         let mut wirings = trees.into_iter().filter_map(|(name, tree)| Some((name, tree?.0)));
-        let Some((soc, (_, wiring))) = soc.zip(wirings.next()).filter(|_| !report.has_errors()) else {
+        let Some((soc, (base, wiring))) = soc.zip(wirings.next()).filter(|_| !report.has_errors()) else {
             return Ok(None);
         };
+        let of_skus =
+            variants.iter().filter_map(|it| Some((it.chassis_id.clone()?.0, it.dts.clone()?.0))).collect();
         Ok(Some(Board {
+            dts_files: DtsFiles { folder: layers.board, base, of_skus, include_folders },
             soc,
             knobs,
             wiring,

@@ -12,6 +12,7 @@ mod tree;
 
 use std::path::{Path, PathBuf};
 
+pub(crate) use preprocess::expand;
 pub(crate) use tree::{Node, NodeId, Tree};
 
 use crate::LoadError;

@@ -1,6 +1,7 @@
 //! The system's C preprocessor, run as the kernel's build runs it on a dts.
 
 use std::collections::HashSet;
+use std::ffi::OsString;
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -21,16 +22,7 @@ pub(super) fn run(
     sources: &mut Sources,
     report: &mut Report,
 ) -> Result<Option<Vec<u8>>, LoadError> {
-    // Rust links through `cc`, so whoever built this tool has it.
-    let program = std::env::var_os("SIDEBAND_CPP").unwrap_or_else(|| "cc".into());
-    let mut command = Command::new(&program);
-    command.args(FLAGS).env("LC_ALL", "C");
-    for folder in include_folders {
-        command.arg("-I").arg(folder);
-    }
-    let cannot_run = |reason: String| LoadError::Preprocessor(program.to_string_lossy().into_owned(), reason);
-    let (succeeded, text, messages) =
-        capture(command.arg(path)).map_err(|error| cannot_run(error.to_string()))?;
+    let (succeeded, text, messages) = preprocess(path, include_folders)?;
     if text.len() > MAX_OUTPUT_BYTES {
         let message = format!("this file expands to more than the limit of {} MiB", MAX_OUTPUT_BYTES >> 20);
         report.add(Diagnostic::error(sources.unread(path), message));
@@ -61,6 +53,30 @@ pub(super) fn run(
         None => Diagnostic::syntax(span, message),
     });
     Ok(None)
+}
+
+/// The text of a file that has been checked.
+pub(crate) fn expand(path: &Path, include_folders: &[PathBuf]) -> Result<Vec<u8>, LoadError> {
+    let (succeeded, text, messages) = preprocess(path, include_folders)?;
+    if succeeded { Ok(text) } else { Err(cannot_run(messages)) }
+}
+
+/// Rust links through `cc`, so whoever built this tool has it.
+fn program() -> OsString {
+    std::env::var_os("SIDEBAND_CPP").unwrap_or_else(|| "cc".into())
+}
+
+fn cannot_run(reason: String) -> LoadError {
+    LoadError::Preprocessor(program().to_string_lossy().into_owned(), reason)
+}
+
+fn preprocess(path: &Path, include_folders: &[PathBuf]) -> Result<(bool, Vec<u8>, String), LoadError> {
+    let mut command = Command::new(program());
+    command.args(FLAGS).env("LC_ALL", "C");
+    for folder in include_folders {
+        command.arg("-I").arg(folder);
+    }
+    capture(command.arg(path)).map_err(|error| cannot_run(error.to_string()))
 }
 
 fn capture(command: &mut Command) -> io::Result<(bool, Vec<u8>, String)> {

@@ -2,7 +2,9 @@
 
 mod definitions;
 mod header;
+mod kernel;
 mod tables;
+mod u_boot;
 
 pub use definitions::Variable;
 pub(crate) use definitions::{Definitions, identifier};
@@ -19,6 +21,9 @@ impl Board {
             ("prjconfig.inc", bitbake_include(self)),
             ("gpio.md", tables::gpio_table(self)),
             ("fw_env.config", tables::fw_env_config(self)),
+            ("kernel.cfg", self.kernel_fragment()),
+            ("u-boot.cfg", self.u_boot_fragment()),
+            ("u-boot.dtsi", self.u_boot_nodes()),
             ("config.json", serde_json::to_string_pretty(&tables::sku_list(self))? + "\n"),
             ("platform.json", serde_json::to_string_pretty(self.platform())? + "\n"),
         ])

@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::NOTICE;
 use super::definitions::all_lines;
-use crate::Board;
 use crate::description::roles::GPIO_ROLES;
+use crate::{Board, EnvironmentLayout};
 
 pub(super) fn gpio_table(board: &Board) -> String {
     let mut users: HashMap<(&str, u32), BTreeSet<String>> = HashMap::new();
@@ -74,23 +74,14 @@ fn markdown(text: &str) -> String {
 
 /// For `fw_printenv`. The device is OpenBMC's link to the partition, since MTD numbers are not fixed.
 pub(super) fn fw_env_config(board: &Board) -> String {
-    let knobs = &board.knobs;
-    let partition = board.wiring().boot_flash().and_then(|flash| flash.environment());
-    let sizes =
-        knobs.value::<u32>("UBOOT_ENV_SIZE").map(u64::from).zip(board.platform().hardware.flash.as_ref());
-    let Some((partition, (size, flash))) = partition.zip(sizes) else {
+    let Some(EnvironmentLayout { partition, size, erase_block, second_copy }) = board.environment() else {
         return format!("# {NOTICE}\n# The dts has no partition labelled u-boot-env.\n");
     };
-    let erase_block = u64::from(flash.erase_block_size);
-    // Each copy is erased alone.
-    let stride = size.next_multiple_of(erase_block);
-    let has_second =
-        knobs.enabled("UBOOT_ENV_REDUNDANT").is_some() && 2 * stride <= partition.size_on(flash.size);
     let copy =
-        |offset: u64| format!("/dev/mtd/{}  {offset:#07x}  {size:#x}  {erase_block:#x}\n", partition.name());
+        |offset: u64| format!("/dev/mtd/{}  {offset:#07x}  {size:#x}  {erase_block:#x}\n", partition.label);
     format!("# {NOTICE}\n# device, offset, size, erase block\n")
         + &copy(0)
-        + &if has_second { copy(stride) } else { String::new() }
+        + &second_copy.map(copy).unwrap_or_default()
 }
 
 #[derive(Serialize)]

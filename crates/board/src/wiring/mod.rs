@@ -24,6 +24,15 @@ pub struct Wiring {
     pub flashes: Vec<Flash>,
     /// Those that are enabled.
     pub macs: Vec<Mac>,
+    /// Every enabled node that asks for a driver.
+    pub(crate) devices: Vec<Device>,
+    /// Whether the SoC's nodes come from one of our outlines, which cannot boot.
+    pub is_outline: bool,
+}
+
+pub(crate) struct Device {
+    pub(crate) compatible: Vec<String>,
+    pub(crate) is_on_i2c: bool,
 }
 
 pub struct Mac {
@@ -46,6 +55,8 @@ impl Wiring {
             spi_controllers: flash::controllers(tree),
             flashes: flash::flashes(tree),
             macs: macs(tree),
+            devices: devices(tree),
+            is_outline: tree.is_outline(),
         }
     }
 
@@ -66,6 +77,12 @@ impl Wiring {
 
 fn compatible(node: Node) -> Vec<String> {
     node.compatible().map(str::to_owned).collect()
+}
+
+fn devices(tree: &Tree) -> Vec<Device> {
+    let i2c = I2c::new(tree);
+    let nodes = tree.nodes().filter(|node| node.has("compatible") && node.is_enabled());
+    nodes.map(|node| Device { compatible: compatible(node), is_on_i2c: i2c.part(node).is_some() }).collect()
 }
 
 fn macs(tree: &Tree) -> Vec<Mac> {

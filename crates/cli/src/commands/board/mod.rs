@@ -34,7 +34,7 @@ enum Action {
     Check(check::Args),
     /// Give every value, with the file and line that set it
     Show(show::Args),
-    /// Write the header, the BitBake include, the GPIO table, fw_env.config, config.json and platform.json
+    /// Write the header, the BitBake include, the GPIO table, platform.json, and settings for Linux and U-Boot
     Gen(write::GenArgs),
     /// Print the JSON Schema of platform.toml, for completion in editors
     Schema,
