@@ -1,7 +1,7 @@
 //! A terminal device as a raw, non-blocking byte stream.
 
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
@@ -28,6 +28,12 @@ impl Tty {
         #[expect(unsafe_code, reason = "the kernel boundary")]
         // SAFETY: an `OwnedFd` stays open, and the same, until it is dropped.
         Ok(Self(unsafe { AsyncFd::register(fd) }?))
+    }
+}
+
+impl AsFd for Tty {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
     }
 }
 

@@ -4,6 +4,7 @@
 //! entries, and a crash leaves none behind.
 
 mod netlink;
+mod serial;
 mod socket;
 
 use std::collections::HashMap;
@@ -14,7 +15,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::future::{BoxFuture, join_all};
-use sideband_model::platform::{Bus, BusOwner};
+use sideband_model::platform::{Bus, BusOwner, Medium};
 use sideband_wire::mctp::{Binding, Eid, MessageType, Tag};
 use tokio::sync::mpsc;
 
@@ -155,7 +156,7 @@ impl Link for KernelLink {
     }
 
     fn binding(&self) -> Binding {
-        Binding::Smbus
+        if matches!(self.bus.medium, Medium::Serial { .. }) { Binding::Serial } else { Binding::Smbus }
     }
 
     fn open(&self, peer: Peer) -> BoxFuture<'_, Box<dyn Flow + '_>> {

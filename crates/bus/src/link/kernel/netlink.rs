@@ -28,7 +28,11 @@ fn link_request(index: u32, network: u32) -> Vec<u8> {
     let up = (libc::IFF_UP as u32).to_ne_bytes();
     // struct ifinfomsg: family, padding and type, index, flags, the flags to change.
     let info = [[0; 4], index.to_ne_bytes(), up, up].concat();
-    let mctp = attribute(AF_MCTP.into(), &attribute(IFLA_MCTP_NET, &network.to_ne_bytes()));
+    // The MCTP driver parses strictly, and refuses a nest that is not marked as one.
+    let mctp = attribute(
+        u16::from(AF_MCTP) | libc::NLA_F_NESTED as u16,
+        &attribute(IFLA_MCTP_NET, &network.to_ne_bytes()),
+    );
     let mtu = attribute(libc::IFLA_MTU, &BASELINE_MTU.to_ne_bytes());
     message(libc::RTM_SETLINK, 0, &[info, mtu, attribute(libc::IFLA_AF_SPEC, &mctp)].concat())
 }
