@@ -1,5 +1,7 @@
 //! `sideband-bmc`, the daemon on real hardware.
 
+mod unit;
+
 use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -8,20 +10,21 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use sideband_attest::Roots;
+use sideband_attest::{Reference, Roots};
 use sideband_bmc::process::{self, LinkChoice};
 use sideband_bmc::{Daemon, Drivers};
 use sideband_bus::link::{Kernel, LinkSpec};
 use sideband_host::eeprom::Eeproms;
 use sideband_host::i2c::LinuxI2c;
 use sideband_model::platform::{Bus, Medium, Platform};
-use sideband_service::{ADMIN, random_password};
 use sideband_store::Store;
+
+const SERIAL_BAUD: u32 = 115_200;
 
 /// Finds, attests and monitors a board's accelerators, and serves them over Redfish.
 ///
-/// At the first start, the account `admin` gets the password in SIDEBAND_ADMIN_PASSWORD, or else a random one
-/// that is printed once.
+/// At the first start, the account `admin` gets the password in SIDEBAND_ADMIN_PASSWORD, or else the one
+/// provisioned in the board's EEPROM, or else a random one that is printed once.
 #[derive(Parser)]
 #[command(name = "sideband-bmc", version)]
 struct Args {
@@ -43,15 +46,31 @@ struct Args {
     /// Trust these root certificates, beside the board's own
     #[arg(long, value_name = "PEM")]
     trust: Vec<PathBuf>,
-    /// The SKU to be, in place of the board's default
+    /// Reference values, for the models and versions that the board has none for
+    #[arg(long, value_name = "FILE")]
+    reference: Vec<PathBuf>,
+    /// The SKU to be, in place of the one that the board's EEPROM names
     #[arg(long, value_name = "ID")]
     chassis_id: Option<String>,
+    /// Give this UART to the kernel, at 115200 baud. The first becomes mctpserial0, the next mctpserial1
+    #[arg(long, value_name = "TTY")]
+    mctp_serial: Vec<PathBuf>,
+    /// Give `admin` its first password again, and keep all other state
+    #[arg(long)]
+    restore_password: bool,
+}
+
+/// What the files that the arguments name hold.
+struct Inputs {
+    platform: Platform,
+    extra_roots: Vec<String>,
+    extra_references: Vec<Reference>,
 }
 
 fn main() -> ExitCode {
     let args = Args::parse();
     let (status, error) = match read_inputs(&args) {
-        Ok(Ok((platform, roots))) => match process::run_until_stopped(serve(args, platform, roots)) {
+        Ok(Ok(inputs)) => match process::run_until_stopped(serve(args, inputs)) {
             Ok(()) => return ExitCode::SUCCESS,
             Err(cannot_run) => (2, cannot_run),
         },
@@ -63,23 +82,34 @@ fn main() -> ExitCode {
 }
 
 /// The inner error is about what a file holds.
-fn read_inputs(args: &Args) -> Result<Result<(Platform, Vec<String>)>> {
+fn read_inputs(args: &Args) -> Result<Result<Inputs>> {
     let read = |path: &Path| {
         std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
     };
     let platform = read(&args.platform)?;
-    let roots = args.trust.iter().map(|path| read(path)).collect::<Result<Vec<_>>>()?;
+    let read_all = |paths: &[PathBuf]| paths.iter().map(|path| read(path)).collect::<Result<Vec<_>>>();
+    let (roots, references) = (read_all(&args.trust)?, read_all(&args.reference)?);
     let check = || {
         for (pem, path) in roots.iter().zip(&args.trust) {
             Roots::default().add_pem(pem).with_context(|| path.display().to_string())?;
         }
-        Platform::from_json(&platform).with_context(|| args.platform.display().to_string())
+        let references = references
+            .iter()
+            .zip(&args.reference)
+            .map(|(text, path)| Reference::from_json(text).with_context(|| path.display().to_string()));
+        let platform = Platform::from_json(&platform).with_context(|| args.platform.display().to_string())?;
+        Ok(Inputs { platform, extra_roots: roots, extra_references: references.collect::<Result<_>>()? })
     };
-    Ok(check().map(|platform| (platform, roots)))
+    Ok(check())
 }
 
-async fn serve(args: Args, platform: Platform, extra_roots: Vec<String>) -> Result<Infallible> {
-    let sku = process::choose_sku(&platform, args.chassis_id.as_deref());
+async fn serve(args: Args, Inputs { platform, extra_roots, extra_references }: Inputs) -> Result<Infallible> {
+    let identity = unit::identity(&platform);
+    let sku = process::choose_sku(&platform, args.chassis_id.as_deref().or(identity.chassis_id.as_deref()));
+    let attach = |tty: &PathBuf| {
+        Kernel::attach_serial(tty, SERIAL_BAUD).with_context(|| format!("--mctp-serial {}", tty.display()))
+    };
+    let _attached = args.mctp_serial.iter().map(attach).collect::<Result<Vec<_>>>()?;
     let kernel = Kernel::default();
     let links = sku.buses.iter().zip(process::chosen_links(sku, &args.link)?).map(|(bus, chosen)| {
         let spec = chosen.map_or_else(|| board_link(bus), Ok)?;
@@ -87,16 +117,13 @@ async fn serve(args: Args, platform: Platform, extra_roots: Vec<String>) -> Resu
         Ok(spec.link(bus, &kernel))
     });
     let links = links.collect::<Result<_>>()?;
-    let drivers =
-        Drivers { links, fru: Arc::new(Eeproms::linux()), extra_roots, extra_references: Vec::new() };
+    let drivers = Drivers { links, fru: Arc::new(Eeproms::linux()), extra_roots, extra_references };
     let listener = process::listen(args.listen).await?;
     let address = listener.local_addr()?;
     let daemon = Daemon::new(&platform, sku, drivers, Store::open(&args.state)?, listener)?;
 
-    let chosen = process::password_from_environment()?;
-    let password = chosen.clone().map_or_else(random_password, Ok)?;
-    if daemon.service.accounts().create_admin(&password).await? && chosen.is_none() {
-        println!("The password of {ADMIN} is {password}. It is not shown again.");
+    if args.restore_password || daemon.service.accounts().is_empty() {
+        unit::set_first_password(daemon.service.accounts(), &identity).await?;
     }
     tracing::info!("serving https://{address}/redfish/v1");
     let service = daemon.service.clone();

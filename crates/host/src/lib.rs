@@ -2,3 +2,4 @@
 
 pub mod eeprom;
 pub mod i2c;
+pub mod identity;
