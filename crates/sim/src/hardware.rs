@@ -193,7 +193,7 @@ impl Hardware {
         Ok(())
     }
 
-    pub(crate) fn eeprom(&self, slot: &str) -> Option<Vec<u8>> {
+    pub fn eeprom(&self, slot: &str) -> Option<Vec<u8>> {
         let image = |node: &mut Node| if let Node::Gpu(gpu) = node { gpu.eeprom() } else { None };
         self.with_node(slot, image).ok()?.filter(|_| *self.ac_power.borrow())
     }

@@ -4,8 +4,10 @@ mod attest;
 mod board;
 mod decode;
 mod dts;
+mod firmware;
 mod fru;
 mod inject;
+mod provision;
 mod run;
 mod sim;
 mod simulation;
@@ -25,6 +27,16 @@ pub(crate) enum Command {
     Sim(sim::Args),
     /// Start, check and generate from a board's three files
     Board(board::Args),
+    /// Build a board's flash image
+    Image(firmware::image::Args),
+    /// Write a version's folder: flash image, update tar, checksums and a record of inputs
+    Release(firmware::image::Args),
+    /// Serve a board's firmware by TFTP and NFS, so that a change needs no flashing
+    Netboot(firmware::netboot::Args),
+    /// Boot a board's image in QEMU, with simulated accelerators
+    Boot(firmware::boot::Args),
+    /// Write a unit's chassis ID, serial number, MAC and first password to its EEPROM, and read them back
+    Provision(provision::Args),
     /// Show the GPIO names, partitions, SPI controllers and MACs of a dts or dtb
     Dts(dts::Args),
     /// Verify SPDM evidence offline, or record reference values from it
@@ -42,6 +54,11 @@ impl Command {
             Self::Inject(args) => inject::run(args),
             Self::Sim(args) => sim::run(args),
             Self::Board(args) => board::run(args),
+            Self::Image(args) => firmware::image::image(&args),
+            Self::Release(args) => firmware::image::release(&args),
+            Self::Netboot(args) => firmware::netboot::run(&args),
+            Self::Boot(args) => firmware::boot::run(&args),
+            Self::Provision(args) => provision::run(&args),
             Self::Dts(args) => dts::run(args),
             Self::Attest(args) => attest::run(args),
             Self::Decode(args) => decode::run(args),

@@ -60,14 +60,14 @@ async fn simulate(args: &Args, simulation: &Simulation) -> Result<Infallible> {
     }
 }
 
-enum Port {
+pub(super) enum Port {
     Tty(Tty),
     /// The file is removed when this is dropped.
     Socket(UnixListener, PathBuf),
 }
 
 impl Port {
-    async fn open(link: &LinkSpec, bus: &Bus, hardware: &Hardware) -> Result<Self> {
+    pub(super) async fn open(link: &LinkSpec, bus: &Bus, hardware: &Hardware) -> Result<Self> {
         let path = match link {
             LinkSpec::Kernel(_) => {
                 bail!("{link} is a BMC's end of a link. Serve the devices on serial:PATH or smbus:PATH")
@@ -111,7 +111,7 @@ async fn remove_if_stale(path: &Path) -> Result<()> {
 }
 
 /// A bus has one owner, so a second program waits until the first has left.
-async fn serve(hardware: &Hardware, bus: &Bus, mut port: Port) -> Result<Infallible> {
+pub(super) async fn serve(hardware: &Hardware, bus: &Bus, mut port: Port) -> Result<Infallible> {
     loop {
         hardware.ac_power().wait_for(|on| *on).await?;
         let served = match &mut port {

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use sideband_board::Board;
 use sideband_model::platform::{Platform, Sku};
 use sideband_sim::inject::InjectSocket;
 use sideband_sim::pki::Pki;
@@ -53,20 +54,24 @@ impl Simulation {
     /// `None` if the board or the scenario is wrong, which has then been said.
     pub(super) fn load(args: &Args) -> Result<Option<Self>> {
         let Some(board) = board::load(&args.board, args.kernel.as_deref())? else { return Ok(None) };
-        let mut platform = board.platform().clone();
-        let sku = args
-            .chassis_id
-            .as_deref()
-            .and_then(|id| platform.sku(id.trim()))
-            .unwrap_or(&platform.default_sku);
-        let scenario = read_scenario(&args.scenario)?.and_then(|scenario| {
+        let state = args.state.clone().unwrap_or_else(|| Path::new(STATE_ROOT).join(&board.platform().board));
+        Self::of(&board, args.chassis_id.as_deref(), &args.scenario, &state)
+    }
+
+    /// For a board that has been read.
+    pub(super) fn of(
+        board: &Board,
+        chassis_id: Option<&str>,
+        name: &str,
+        state: &Path,
+    ) -> Result<Option<Self>> {
+        let (mut platform, state) = (board.platform().clone(), std::path::absolute(state)?);
+        let sku = chassis_id.and_then(|id| platform.sku(id.trim())).unwrap_or(&platform.default_sku);
+        let scenario = read_scenario(name)?.and_then(|scenario| {
             Hardware::check(sku, &scenario).map_err(|error| error.to_string())?;
             Ok(scenario)
         });
-        let state = std::path::absolute(
-            args.state.clone().unwrap_or_else(|| Path::new(STATE_ROOT).join(&platform.board)),
-        )?;
-        let report = |error: &String| eprintln!("error: scenario {}: {error}", args.scenario);
+        let report = |error: &String| eprintln!("error: scenario {name}: {error}");
         let Ok(scenario) = scenario.inspect_err(report) else { return Ok(None) };
         for sku in std::iter::once(&mut platform.default_sku).chain(&mut platform.other_skus) {
             *sku = scenario.fit(sku);

@@ -1,0 +1,9 @@
+//! `sideband image`, `release`, `netboot` and `provision`. Outside programs judge the formats, in `xtask`.
+
+#![cfg(test)]
+
+mod image;
+mod netboot;
+mod provision;
+mod release;
+mod rig;
