@@ -1,8 +1,11 @@
 //! `cargo xtask`: checks that need outside programs or data.
 
+mod background;
 mod bench;
+mod boot_test;
 mod interop;
 mod linux;
+mod parts;
 mod tools;
 
 use anyhow::Result;
@@ -15,11 +18,17 @@ enum Task {
     Interop(interop::Args),
     /// Time the release build beside its baselines
     Bench(bench::Args),
+    /// Build and cache a board's kernel, U-Boot, root file system and daemon
+    Parts(parts::Args),
+    /// Boot real images in QEMU
+    BootTest(boot_test::Args),
 }
 
 fn main() -> Result<()> {
     match Task::parse() {
         Task::Interop(args) => interop::run(args),
         Task::Bench(args) => bench::run(args),
+        Task::Parts(args) => parts::run(&args),
+        Task::BootTest(args) => boot_test::run(&args),
     }
 }

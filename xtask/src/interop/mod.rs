@@ -5,6 +5,7 @@ mod exchanges;
 mod framing;
 mod fru;
 mod headers;
+mod image;
 mod programs;
 mod redfish;
 mod spdm;
@@ -29,6 +30,10 @@ const SUITES: &[Suite] = &[
     ("board-schema", headers::schema),
     ("fru-real-images", fru::real_images),
     ("fru-built-images", fru::built_images),
+    ("image-every-soc", image::every_soc),
+    ("image-deploy-folder", image::deploy_folder),
+    ("image-signatures", image::signatures),
+    ("image-netboot", image::clients),
     ("mctp-recorded-frames", framing::check_recorded),
     ("mctp-estack", framing::check_peer),
     ("mctp-exchange", exchanges::serial_device),

@@ -1,55 +1,16 @@
 //! Our programs as a user starts them, seen through a shell, `curl` and `socat`.
 
-use std::fs::{self, File};
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::path::Path;
+use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde_json::Value;
 
 use super::Bench;
+use crate::background::Background;
 use crate::tools;
 
-const PATIENCE: Duration = Duration::from_secs(120);
 const PASSWORD: &str = "it's \"only\" $on loopback";
-
-/// Killed when dropped.
-struct Background {
-    process: Child,
-    log: PathBuf,
-}
-
-impl Background {
-    fn start(command: &mut Command, log: PathBuf) -> Result<Self> {
-        let output = File::create(&log)?;
-        let process = command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output).spawn();
-        Ok(Self { process: process.with_context(|| format!("cannot run {command:?}"))?, log })
-    }
-
-    fn wait_for<T>(&mut self, what: &str, look: impl Fn(&str) -> Option<T>) -> Result<T> {
-        let start = Instant::now();
-        loop {
-            let log = fs::read_to_string(&self.log)?;
-            if let Some(found) = look(&log) {
-                return Ok(found);
-            }
-            ensure!(self.process.try_wait()?.is_none() && start.elapsed() < PATIENCE, "no {what}:\n{log}");
-            std::thread::sleep(Duration::from_millis(200));
-        }
-    }
-
-    fn printed(&mut self, text: &str) -> Result<String> {
-        self.wait_for(text, |log| log.contains(text).then(|| log.to_owned()))
-    }
-}
-
-impl Drop for Background {
-    fn drop(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
-    }
-}
 
 /// The first start makes a password, the second keeps it, and the third is given one that needs quoting.
 pub(super) fn printed_lines(bench: &Bench) -> Result<String> {

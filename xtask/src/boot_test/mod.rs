@@ -1,0 +1,90 @@
+//! `cargo xtask boot-test`: real images, on QEMU's AST2600 and AST2500.
+
+mod bmc;
+mod flash;
+mod network;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+
+use crate::{parts, tools};
+
+/// A check's name, its board, and the check, which says what it found.
+type Check = (&'static str, &'static str, fn(&Lab) -> Result<String>);
+
+const CHECKS: &[Check] = &[
+    ("provisioned-unit", "arm-node", flash::provisioned_unit),
+    ("blank-unit", "arm-node", flash::blank_unit),
+    ("full-rwfs", "arm-node", flash::full_rwfs),
+    ("network", "arm-node", network::check),
+    ("ast2500", "romed8hm3", flash::ast2500),
+];
+const PASSWORD: &str = "only-on-loopback";
+/// In OpenBMC's layout of 64 MiB, where the rwfs comes last.
+const RWFS_OFFSET: usize = 0x2a0_0000;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Run only the checks whose names start with one of these
+    #[arg(long, value_name = "NAME", default_value = "", value_delimiter = ',')]
+    only: Vec<String>,
+}
+
+/// One check's folder, in which each program runs.
+struct Lab<'a> {
+    programs: &'a Path,
+    board: &'a str,
+    folder: PathBuf,
+}
+
+impl Lab<'_> {
+    fn sideband(&self, command: &str, options: &str) -> Command {
+        let mut sideband = Command::new(self.programs.join("sideband"));
+        sideband.current_dir(&self.folder).args([command, self.board]).args(options.split_whitespace());
+        sideband.env("SIDEBAND_ADMIN_PASSWORD", PASSWORD);
+        sideband
+    }
+
+    /// Outside the rwfs, the unit's flash must be what `sideband image` builds.
+    fn check_flash(&self) -> Result<()> {
+        tools::run(&mut self.sideband("image", "--out image"))?;
+        let [built, used] = ["image/flash.mtd", "unit/emulated.mtd"].map(|it| fs::read(self.folder.join(it)));
+        ensure!(built?.get(..RWFS_OFFSET) == used?.get(..RWFS_OFFSET), "the flash differs outside the rwfs");
+        Ok(())
+    }
+}
+
+pub(crate) fn run(args: &Args) -> Result<()> {
+    let is_wanted = |(name, ..): &&Check| args.only.iter().any(|start| name.starts_with(start));
+    let checks: Vec<_> = CHECKS.iter().filter(is_wanted).collect();
+    ensure!(!checks.is_empty(), "no check's name starts with {:?}", args.only);
+    tools::debian_packages(&["qemu-system-arm", "curl"])?;
+    let programs = tools::build_programs(false)?;
+    let mut failed = 0;
+    for checks in checks.chunk_by(|a, b| a.1 == b.1) {
+        let Some((_, board, _)) = checks.first() else { continue };
+        let parts = parts::build(board, "")?;
+        for (name, _, check) in checks {
+            let lab =
+                Lab { programs: &programs, board, folder: tools::scratch_dir(&format!("boot-{name}"))? };
+            // Where the commands look by default.
+            fs::create_dir_all(lab.folder.join("target/parts"))?;
+            std::os::unix::fs::symlink(&parts, lab.folder.join("target/parts").join(board))?;
+            let started = Instant::now();
+            match check(&lab) {
+                Ok(found) => println!("ok      {name} ({:.0?}): {found}", started.elapsed()),
+                Err(error) => {
+                    failed += 1;
+                    println!("FAILED  {name}: {error:#}");
+                }
+            }
+        }
+    }
+    println!("boot-test: {} passed, {failed} failed", checks.len() - failed);
+    ensure!(failed == 0, "{failed} checks failed");
+    Ok(())
+}

@@ -1,0 +1,56 @@
+//! `sideband-bmc`, cross-built.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use super::{Architecture, Cache};
+use crate::tools;
+
+pub(super) fn build(cache: &Cache, architecture: &Architecture) -> Result<PathBuf> {
+    let (target, compiler) = (architecture.rust, format!("{}-gcc", architecture.gnu));
+    println!("Daemon: building for {target}");
+    architecture.install_compiler()?;
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(tools::workspace_root()).args([
+        "build",
+        "--package",
+        "sideband-bmc",
+        "--bin",
+        "sideband-bmc",
+    ]);
+    cargo.args(["--profile", "firmware", "--target", target, "--target-dir"]).arg(cache.path("daemon"));
+    let name = target.replace('-', "_");
+    cargo
+        .env(format!("CC_{name}"), &compiler)
+        .env(format!("CARGO_TARGET_{}_LINKER", name.to_uppercase()), &compiler);
+    // The daemon gets no feature that only the workstation tool asks for.
+    cargo.env_remove("CARGO_RESOLVER_FEATURE_UNIFICATION");
+    let libraries = tools::run(Command::new("rustc").args(["--print", "target-libdir", "--target", target]))?;
+    if !Path::new(libraries.trim()).exists() {
+        let source = standard_library_source(cache).with_context(|| {
+            format!("Rust has no standard library for {target}: run `rustup target add {target}`, or install micromamba")
+        })?;
+        cargo
+            .arg("-Zbuild-std=std,panic_unwind")
+            .env("RUSTC_BOOTSTRAP", "1")
+            .env("__CARGO_TESTS_ONLY_SRC_ROOT", source);
+    }
+    ensure!(cargo.status()?.success(), "the daemon's build failed");
+    Ok(cache.path("daemon").join(target).join("firmware/sideband-bmc"))
+}
+
+/// From conda-forge, for a toolchain that rustup cannot add to.
+fn standard_library_source(cache: &Cache) -> Result<PathBuf> {
+    let rustc = tools::run(Command::new("rustc").arg("--version"))?;
+    let version = rustc.split(' ').nth(1).context("rustc gives no version")?;
+    let installed = cache.kept("rust-src", version, |folder| {
+        // It takes only a folder that it makes.
+        std::fs::remove_dir(folder)?;
+        let mut create = Command::new("micromamba");
+        create.args(["create", "--yes", "--no-deps", "--channel", "conda-forge", "--prefix"]).arg(folder);
+        tools::run(create.arg(format!("rust-src={version}"))).map(drop)
+    });
+    Ok(installed?.join("lib/rustlib/src/rust/library"))
+}
