@@ -14,7 +14,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use ring::rand::{self, SystemRandom};
 use sideband_store::{Store, StoreError};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 
 pub use accounts::{
     ADMIN, Account, AccountChange, Accounts, LOGIN_WAIT, LoginPolicy, MAX_ACCOUNTS, MAX_USER_NAME_BYTES,
@@ -35,6 +35,7 @@ pub struct Service {
     tasks: Arc<Tasks>,
     event_log: Log,
     audit_log: Log,
+    write_failure: watch::Sender<Option<String>>,
     reset: Arc<Notify>,
 }
 
@@ -74,11 +75,13 @@ impl Service {
     /// A new state folder has no account. [`Accounts::create_admin`] makes the first.
     pub fn open(store: Store) -> Result<Self, ServiceError> {
         let sessions = Arc::new(Sessions::default());
+        let write_failure = watch::Sender::new(None);
         Ok(Self {
             tasks: Arc::new(Tasks::open(&store)?),
             accounts: Arc::new(Accounts::open(&store, sessions.clone())?),
-            event_log: Log::open(&store, "events")?,
-            audit_log: Log::open(&store, "audit")?,
+            event_log: Log::open(&store, "events", write_failure.clone())?,
+            audit_log: Log::open(&store, "audit", write_failure.clone())?,
+            write_failure,
             reset: Arc::default(),
             sessions,
         })
@@ -104,6 +107,11 @@ impl Service {
     /// Who changed what.
     pub fn audit_log(&self) -> &Log {
         &self.audit_log
+    }
+
+    /// Why the last write to a log failed, if it did: most likely, the flash is full.
+    pub fn write_failure(&self) -> watch::Receiver<Option<String>> {
+        self.write_failure.subscribe()
     }
 
     /// Whoever holds a session's token, with the role that the account has now.

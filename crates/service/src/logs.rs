@@ -31,13 +31,23 @@ pub struct Log {
     entries: Arc<Mutex<BTreeMap<u64, Arc<Entry>>>>,
     last_id: watch::Sender<u64>,
     files: Arc<Mutex<LogFiles>>,
+    failure: watch::Sender<Option<String>>,
 }
 
 impl Log {
-    pub(crate) fn open(store: &Store, name: &str) -> Result<Self, StoreError> {
+    pub(crate) fn open(
+        store: &Store,
+        name: &str,
+        failure: watch::Sender<Option<String>>,
+    ) -> Result<Self, StoreError> {
         let (files, entries) = LogFiles::open(store, name)?;
         let last_id = watch::Sender::new(entries.keys().next_back().copied().unwrap_or(0));
-        Ok(Self { entries: Arc::new(Mutex::new(entries)), last_id, files: Arc::new(Mutex::new(files)) })
+        Ok(Self {
+            entries: Arc::new(Mutex::new(entries)),
+            last_id,
+            files: Arc::new(Mutex::new(files)),
+            failure,
+        })
     }
 
     pub fn ids(&self) -> Vec<u64> {
@@ -74,9 +84,8 @@ impl Log {
             log.show(numbered);
             Ok(saved?)
         });
-        if let Err(error) = saved.await {
-            tracing::error!("{error}");
-        }
+        let failure = saved.await.err().map(|error| error.to_string());
+        self.failure.send_if_modified(|known| std::mem::replace(known, failure).is_some() != known.is_some());
     }
 
     /// Leaves only `entry`, which should say who cleared the log.

@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use sideband_service::Privilege::ConfigureManager;
+use tokio::sync::watch;
 
-use super::{View, chassis, systems};
+use super::{Site, View, chassis, systems};
 use crate::call::{Call, Outcome, Reply};
+use crate::messages;
 use crate::router::Router;
 use crate::schema::{self, action, link, links};
 
@@ -19,6 +21,8 @@ const RESET: &str = "Manager.Reset";
 const RESET_TYPES: [&str; 2] = ["GracefulRestart", "ForceRestart"];
 /// For the answer to leave.
 const RESET_DELAY: Duration = Duration::from_secs(1);
+/// An event is itself a write, so a flash that is almost full could raise them without end.
+const FLASH_EVENT_PAUSE: Duration = Duration::from_secs(60);
 
 pub(super) fn routes(router: &mut Router) {
     router.fixed(MANAGERS, |_| collection()).linked();
@@ -32,6 +36,7 @@ pub(super) fn collection() -> Value {
 
 pub(super) fn manager(view: &View) -> Value {
     let managed = [chassis::baseboard_uri(view)].into_iter().chain(view.modules().map(chassis::module_uri));
+    let can_write = view.site.service.write_failure().borrow().is_none();
     let properties = json!({
         "Description": "The management controller, which runs this service",
         "UUID": view.site.uuid,
@@ -44,7 +49,7 @@ pub(super) fn manager(view: &View) -> Value {
         "DateTime": view.time_of(view.now),
         "DateTimeLocalOffset": "+00:00",
         "PowerState": "On",
-        "Status": {"State": "Enabled", "Health": "OK"},
+        "Status": {"State": "Enabled", "Health": if can_write { "OK" } else { "Warning" }},
         "Actions": action(BMC, RESET, json!({"ResetType@Redfish.AllowableValues": RESET_TYPES})),
         "Links": {
             "ManagerForServers": [link(systems::system_uri(view))],
@@ -53,6 +58,19 @@ pub(super) fn manager(view: &View) -> Value {
         },
     });
     schema::MANAGER.resource(BMC, "BMC", properties)
+}
+
+pub(super) async fn record_flash_health(site: &Site, mut failure: watch::Receiver<Option<String>>) {
+    while failure.changed().await.is_ok() {
+        let notice = match &*failure.borrow_and_update() {
+            Some(why) => messages::HEALTH_WARNING
+                .explained(&["BMC", "Warning"], &format!("Its logs are in memory alone: {why}.")),
+            None => messages::HEALTH_OK.explained(&["BMC", "OK"], "Its logs reach the flash again."),
+        };
+        tracing::warn!("{}", notice.text);
+        site.service.event_log().add([site.entry(notice, BMC)]).await;
+        tokio::time::sleep(FLASH_EVENT_PAUSE).await;
+    }
 }
 
 fn protocols(view: &View) -> Value {

@@ -99,6 +99,20 @@ async fn each_kind_of_event_has_a_standard_id_and_outlasts_a_restart() {
 }
 
 #[tokio::test]
+async fn a_flash_that_takes_no_writes_raises_an_event_and_stops_only_changes() {
+    let rig = Rig::start().await;
+    let mut stream = Stream::open(&rig, "", "").await;
+    rig.store.cut_off();
+    raise_error(&rig, "OAM_0", 1);
+    assert!(is_error(&stream.next().await.unwrap().1, 1));
+    assert!(stream.next().await.unwrap().1.to_string().contains("logs are in memory alone"));
+    assert_eq!(rig.get("/redfish/v1/Managers/BMC").await["Status"]["Health"], "Warning");
+    let refused = rig.send("PATCH", SERVICE, BASIC, r#"{"DeliveryRetryAttempts": 1}"#).await;
+    assert_eq!(refused.refusal(), "500 InternalError");
+    assert_eq!(rig.get(SERVICE).await["DeliveryRetryAttempts"], 5);
+}
+
+#[tokio::test]
 async fn a_stream_resumes_after_its_last_event_even_across_a_restart() {
     let rig = Rig::start().await;
     let filter = "?$filter=RegistryPrefix%20eq%20Platform";

@@ -36,7 +36,7 @@ pub(crate) struct Rig {
     pub(crate) address: SocketAddr,
     pub(crate) server: JoinHandle<std::convert::Infallible>,
     tls: TlsConnector,
-    store: Store,
+    pub(crate) store: Store,
     state: tempfile::TempDir,
 }
 

@@ -80,14 +80,18 @@ pub(super) fn routes(router: &mut Router) {
 pub(super) fn start(site: &Arc<Site>) {
     site.events.stored.get().subscriptions.keys().for_each(|id| push::start(site, *id));
     let (events, lockouts) = (site.inventory.events().listen(), site.service.accounts().lockouts());
-    let own = site.clone();
+    let (own, write_failure) = (site.clone(), site.service.write_failure());
     site.detach(async move {
         let version = format!("It has started, with firmware {}.", own.platform.firmware_version);
         let started =
             own.entry(messages::STATE_CHANGED.explained(&["BMC", "Enabled"], &version), managers::BMC);
         own.service.event_log().add([started.clone()]).await;
         own.service.audit_log().add([started]).await;
-        tokio::join!(hardware::record(&own, events), audit::record_lockouts(&own, lockouts));
+        tokio::join!(
+            hardware::record(&own, events),
+            audit::record_lockouts(&own, lockouts),
+            managers::record_flash_health(&own, write_failure)
+        );
     });
 }
 
