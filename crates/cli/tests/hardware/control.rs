@@ -92,3 +92,22 @@ fn a_reset_keeps_the_cap_and_a_reset_to_defaults_forgets_it() {
     assert_eq!(post("ResetToDefaults", json!({})), "200 Success");
     rig.until(CAP, |cap| cap["SetPoint"] == 700.0);
 }
+
+#[test]
+fn a_switch_and_a_slot_restart_their_own_device_and_no_other() {
+    let rig = Rig::start("ubb8", "");
+    let attested = |device: &str| rig.get(&format!("ComponentIntegrity/{device}"))["LastUpdated"].clone();
+    let bystander = attested("GPU_3");
+    for (resource, action, device) in [
+        ("Fabrics/PCIe/Switches/SWITCH_1", "#Switch.Reset", "SWITCH_1"),
+        ("Chassis/OAM_2", "#Chassis.Reset", "GPU_2"),
+    ] {
+        let (before, target) = (attested(device), rig.get(resource)["Actions"][action]["target"].clone());
+        let reset = rig.finish("POST", target.as_str().unwrap(), json!({"ResetType": "ForceRestart"}));
+        assert_eq!(reset.outcome(), "200 Success");
+        rig.until(&format!("ComponentIntegrity/{device}"), |it| {
+            it["LastUpdated"].is_string() && it["LastUpdated"] != before
+        });
+    }
+    assert_eq!(attested("GPU_3"), bystander);
+}
