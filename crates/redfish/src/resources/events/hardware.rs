@@ -100,7 +100,9 @@ fn entry(view: &View, Event { at, subject, kind }: &Event) -> Option<Entry> {
         _ => (health(subject), chassis),
     };
     let detail = match kind {
-        EventKind::SensorHealthChanged { .. } => String::new(),
+        EventKind::SensorHealthChanged { .. }
+        | EventKind::HealthChanged(_)
+        | EventKind::StateChanged { cause: None, .. } => String::new(),
         _ => format!("{subject}: {}.", clipped(&kind.to_string(), MAX_TEXT_CHARS)),
     };
     let notice = message.explained(&Vec::from_iter(arguments.iter().map(String::as_str)), &detail);
