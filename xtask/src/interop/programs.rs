@@ -51,7 +51,7 @@ pub(super) fn sim_and_daemon(bench: &Bench) -> Result<String> {
     cable.printed("starting data transfer")?;
     manage(bench, &folder, "serial:far", "serial:near")?;
     Ok("sideband-bmc attests and reads the 8 GPUs of `sideband sim` over smbus:, and over serial: on a socket \
-        and on a pair of terminals"
+        and on a pair of terminals, and comes back from a reset"
         .into())
 }
 
@@ -79,5 +79,15 @@ fn manage(bench: &Bench, folder: &Path, far_end: &str, near_end: &str) -> Result
         })?;
         bmc.printed(&format!("{slot}: attestation passed"))?;
     }
+    let mut reset = Command::new("curl");
+    reset
+        .args(["--fail", "--noproxy", "*", "--cacert", "bmc/tls/cert.pem", "--json", "{}"])
+        .current_dir(folder);
+    tools::run(reset.args([
+        "--user",
+        &format!("admin:{PASSWORD}"),
+        &format!("{url}/Managers/BMC/Actions/Manager.Reset"),
+    ]))?;
+    bmc.wait_for("second start", |log| log.matches("OAM_7: attestation passed").nth(1).map(drop))?;
     Ok(())
 }

@@ -5,6 +5,9 @@ mod daemon;
 mod hardware;
 #[path = "../../../../crates/redfish/src/messages.rs"]
 mod messages;
+pub(super) mod privileges;
+pub(super) mod protocol;
+mod requests;
 pub(super) mod validators;
 
 use std::fs;

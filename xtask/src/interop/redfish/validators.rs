@@ -15,7 +15,7 @@ use crate::tools;
 
 // A validator exits with 0 when it has checked nothing, so each run has a floor.
 const UBB8_MIN_PASSES: u64 = 20_000;
-const ARM_NODE_MIN_PASSES: u64 = 4_800;
+pub(super) const ARM_NODE_MIN_PASSES: u64 = 4_800;
 const PROFILE_MIN_PASSES: u64 = 5_000;
 
 /// What the profiles ask of firmware update and dumps, which the service lacks. Exactly these must fail.
@@ -61,7 +61,7 @@ pub(crate) fn service_on_arm_node(bench: &Bench) -> Result<String> {
 }
 
 /// DMTF's and ours, in one folder.
-fn gather_schemas(bench: &Bench, folder: &Path) -> Result<PathBuf> {
+pub(super) fn gather_schemas(bench: &Bench, folder: &Path) -> Result<PathBuf> {
     let all = folder.join("csdl");
     fs::create_dir(&all)?;
     for source in [bench.corpus.join("redfish/csdl"), tools::workspace_root().join("crates/redfish/csdl")] {
@@ -73,7 +73,7 @@ fn gather_schemas(bench: &Bench, folder: &Path) -> Result<PathBuf> {
     Ok(all)
 }
 
-fn validate(daemon: &Daemon, schemas: &Path, logs: &Path, floor: u64) -> Result<String> {
+pub(super) fn validate(daemon: &Daemon, schemas: &Path, logs: &Path, floor: u64) -> Result<String> {
     let mut validator = daemon.client(python()?.join("python"));
     validator.arg(peer("validate_service.py"));
     let report =
@@ -154,7 +154,7 @@ impl Report {
 }
 
 /// The last row of the table of passes, warnings, failures and untested checks.
-fn totals(printed: &str) -> Option<[u64; 4]> {
+pub(super) fn totals(printed: &str) -> Option<[u64; 4]> {
     let numbers =
         |line: &str| line.split('|').filter_map(|cell| cell.trim().parse().ok()).collect::<Vec<_>>();
     printed.lines().rev().find_map(|line| numbers(line).try_into().ok())
