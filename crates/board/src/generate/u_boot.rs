@@ -15,8 +15,13 @@ impl Board {
         };
         let mut text = format!("# {NOTICE}\n");
         text.extend(ALWAYS.split(' ').map(|option| switch(option, true)));
-        if self.wiring().macs.iter().any(|mac| mac.use_ncsi) {
+        let macs = &self.wiring().macs;
+        if macs.iter().any(|mac| mac.use_ncsi) {
             text += &switch("PHY_NCSI", true);
+            // With it, the MAC's driver finds only a PHY that is on an MDIO bus. Without it, an AST2600 has no MDIO.
+            if macs.iter().all(|mac| mac.use_ncsi) {
+                text += &switch("DM_MDIO", false);
+            }
         }
         let Some(layout) = self.environment() else { return text };
         let offset = layout.partition.offset;
@@ -53,7 +58,8 @@ impl Board {
                     .as_deref()
                     .filter(|it| it.chars().all(|c| c.is_ascii_lowercase() || c == '-'));
                 let mode = mode.unwrap_or(if mac.use_ncsi { "rmii" } else { "rgmii" });
-                lines.push(format!("phy-mode = \"{mode}\";"));
+                // U-Boot sets NC-SI up only for this mode, which Linux does not have.
+                lines.push(format!("phy-mode = \"{}\";", if mac.use_ncsi { "NC-SI" } else { mode }));
                 if mac.use_ncsi {
                     lines.extend(["use-ncsi;", "/delete-property/ phy-handle;"].map(String::from));
                 }
