@@ -51,6 +51,10 @@ impl Emulator {
         command.current_dir(folder).args(["-M", &format!("{soc}-evb,fmc-model={chip}")]);
         command.args(["-display", "none", "-monitor", "none", "-serial", "stdio"]);
         command.args(["-drive", &format!("file={FLASH},format=raw,if=mtd")]);
+        // QEMU gives its networks to the MACs in order, and ours is for the board's first.
+        for index in 0..board.wiring().macs.iter().map(|mac| mac.index).min().unwrap_or(0) {
+            command.args(["-nic", &format!("hubport,hubid={index}")]);
+        }
         Ok(Self { command, folder: folder.into(), eeproms: Vec::new() })
     }
 
