@@ -15,6 +15,7 @@ use sideband_board::Board;
 
 use crate::environment::BOOT_SKU;
 use crate::firmware::System;
+use crate::fit::configuration_name;
 use crate::soc::boot_facts;
 use crate::{Error, Options, Parts, Result, cannot, write_file};
 
@@ -26,6 +27,7 @@ pub struct Staged {
     pub root: PathBuf,
     pub warnings: Vec<String>,
     fit_name: String,
+    default_sku: String,
     console: &'static str,
 }
 
@@ -47,7 +49,8 @@ pub fn stage(board: &Board, parts: &Parts, options: &Options, folder: &Path) -> 
     write_file(&tftp.join(&fit_name), &fit, 0o644)?;
     write_file(&tftp.join(format!("{machine}.cpio.xz")), &initramfs, 0o644)?;
     warnings.extend(unpack::unpack(&files, &root, &folder.join(format!("{machine}.unpacked.json")))?);
-    Ok(Staged { tftp, root, warnings, fit_name, console: boot_facts(board.soc()).console })
+    let default_sku = configuration_name(&board.platform().default_sku);
+    Ok(Staged { tftp, root, warnings, fit_name, default_sku, console: boot_facts(board.soc()).console })
 }
 
 impl Staged {
@@ -62,8 +65,11 @@ impl Staged {
         let arguments = format!("console={},115200 root=/dev/nfs nfsroot={server}:{place}", self.console);
         // Named with the file, the server cannot be replaced by the one that DHCP offers.
         let load = format!("dhcp && tftpboot ${{loadaddr}} {server}:{}", self.fit_name);
-        let lines =
-            ["setenv autoload no".into(), format!("setenv bootargs {arguments}")].into_iter().chain(port);
+        // Another firmware's environment has no `pick_sku`.
+        let sku = format!("setenv sku {}", self.default_sku);
+        let lines = ["setenv autoload no".into(), sku, format!("setenv bootargs {arguments}")]
+            .into_iter()
+            .chain(port);
         Ok(lines
             .chain([format!("setenv netboot 'run pick_sku; {load} && {BOOT_SKU}'"), "run netboot".into()])
             .collect())
