@@ -33,8 +33,10 @@ fn come_up_as(bmc: &mut Bmc, said: &str, model: &str) -> Result<()> {
 }
 
 fn read_attested_gpu(bmc: &mut Bmc, password: &str) -> Result<Value> {
+    // Each try costs the emulated processor a TLS handshake, which would slow what is awaited.
+    bmc.console.printed("SLOT_1: ready")?;
     let verdict = "/SPDM/IdentityAuthentication/ResponderAuthentication/VerificationStatus";
-    bmc.wait_for(password, "ComponentIntegrity/GPU_0", verdict, |it| it == "Success")?;
+    bmc.wait_for(password, "ComponentIntegrity/GPU_1", verdict, |it| it == "Success")?;
     let reading = bmc.wait_for(password, "Chassis/SLOT_1/Sensors/GPU_Temp", "/Reading", Value::is_number)?;
     let packets: u32 = bmc.shell("cat /sys/class/net/mctpserial0/statistics/rx_packets")?.parse()?;
     ensure!(packets > 0, "the kernel's MCTP interface has carried nothing");
