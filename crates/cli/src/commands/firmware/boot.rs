@@ -23,8 +23,14 @@ use crate::output::{self, Outcome};
 
 /// QEMU's second serial port is UART1.
 const UART_NODE: &str = "&uart1 { status = \"okay\"; };";
-const DAEMON_OPTIONS: &str = "SIDEBAND_OPTIONS='--mctp-serial /dev/ttyS0 --link kernel:mctpserial0 \
-    --trust /etc/sideband/sim-ca.pem --reference /etc/sideband/sim-reference.json'\n";
+/// A network boot brings a device tree that lacks [`UART_NODE`], unless the board has it.
+const DAEMON_OPTIONS: &str = "if test -e /sys/class/tty/ttyS0/device/of_node; then
+    SIDEBAND_OPTIONS='--mctp-serial /dev/ttyS0 --link kernel:mctpserial0 \
+    --trust /etc/sideband/sim-ca.pem --reference /etc/sideband/sim-reference.json'
+else
+    echo 'The simulated accelerators cannot be reached: this device tree does not enable uart1.'
+fi
+";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
