@@ -27,6 +27,10 @@ impl Background {
         Ok(Self { process: process.with_context(|| format!("cannot run {command:?}"))?, log, read: 0 })
     }
 
+    pub(crate) fn id(&self) -> u32 {
+        self.process.id()
+    }
+
     /// Until `look`, which is given the whole log, finds something.
     pub(crate) fn wait_for<T>(&mut self, what: &str, look: impl Fn(&str) -> Option<T>) -> Result<T> {
         let start = Instant::now();

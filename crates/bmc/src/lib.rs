@@ -81,6 +81,8 @@ impl Daemon {
             platform: platform.clone().into(),
             inventory: inventory.clone(),
             commands: devices.handle().commands.clone(),
+            updates: devices.handle().updates,
+            diagnostics: devices.handle().diagnostics,
             sku: sku.clone(),
             roots: devices.handle().roots,
         };
@@ -91,6 +93,11 @@ impl Daemon {
     /// For telling the daemon whether the devices have main power.
     pub fn device_power(&self) -> watch::Sender<bool> {
         self.devices.handle().power
+    }
+
+    /// For reference values that are published while the daemon runs.
+    pub fn reference_adder(&self) -> impl Fn(Vec<Reference>) + use<> {
+        self.devices.reference_adder()
     }
 
     /// One future that owns all the daemon's tasks. Dropping it stops them, and cleans nothing up.

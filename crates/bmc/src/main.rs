@@ -40,6 +40,9 @@ struct Args {
     /// What Redfish's Manager.Reset runs, such as /sbin/reboot. Without it, only the daemon starts afresh
     #[arg(long, value_name = "PROGRAM")]
     reboot: Option<PathBuf>,
+    /// The folder for uploads and dumps, in place of the board's
+    #[arg(long, value_name = "DIR")]
+    staging: Option<PathBuf>,
     /// Reach a bus through kernel:INTERFACE, serial:PATH or smbus:PATH, in place of what the board says
     #[arg(long, value_name = "BUS=LINK")]
     link: Vec<LinkChoice>,
@@ -103,7 +106,13 @@ fn read_inputs(args: &Args) -> Result<Result<Inputs>> {
     Ok(check())
 }
 
-async fn serve(args: Args, Inputs { platform, extra_roots, extra_references }: Inputs) -> Result<Infallible> {
+async fn serve(
+    args: Args,
+    Inputs { mut platform, extra_roots, extra_references }: Inputs,
+) -> Result<Infallible> {
+    if let Some(folder) = &args.staging {
+        platform.update.staging = std::path::absolute(folder)?;
+    }
     let identity = unit::identity(&platform);
     let sku = process::choose_sku(&platform, args.chassis_id.as_deref().or(identity.chassis_id.as_deref()));
     let attach = |tty: &PathBuf| {

@@ -74,6 +74,7 @@ impl Board {
             system: system_name(description, report),
             attestation: resolve::attestation(description, &layers.board, &mut sources, report),
             quirks: resolve::quirks(description, report),
+            update: resolve::update(description, report),
             ..Platform::default()
         };
         let tree_of = |variant: &Variant| {

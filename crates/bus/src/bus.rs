@@ -111,7 +111,8 @@ impl Bus {
         }
     }
 
-    pub(crate) fn time_for(&self, message_size: usize) -> Duration {
+    /// With its framing.
+    pub fn time_for(&self, message_size: usize) -> Duration {
         let bits = self.link.binding().bits_for(message_size);
         Duration::from_nanos(bits * 1_000_000_000 / u64::from(self.settings.bits_per_second.max(1)))
     }

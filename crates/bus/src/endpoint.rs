@@ -180,6 +180,14 @@ impl Endpoint {
         self.bus.reply(to, message);
     }
 
+    /// Waits until the bus has room for a reply that carries so many bytes of firmware. Send it at once.
+    pub async fn wait_for_image_turn(&self, size: usize) {
+        let cost = self.bus.time_for(size);
+        self.bus.scheduler.admit(Priority::Image, cost).await;
+        // The reply is charged for when it is sent.
+        self.bus.scheduler.settle(cost, Duration::ZERO);
+    }
+
     /// A retry repeats the request's bytes, so that the device can tell it from a new one.
     async fn transact(
         &self,

@@ -56,7 +56,7 @@ impl Session<'_> {
         let shared = &self.slot.shared;
         let subject = Subject {
             model: self.slot.module().asset.as_ref().and_then(|asset| asset.model.clone()),
-            firmware_version: self.identity.firmware_version.clone(),
+            firmware_version: self.slot.module().firmware_version.clone(),
         };
         let now = shared.inventory.clock().now();
         match sideband_attest::attest(&Spdm(&self.endpoint), &policy, &subject, now).await {

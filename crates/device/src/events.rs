@@ -10,14 +10,15 @@ use sideband_bus::{CallError, Priority};
 use sideband_model::event::EventKind;
 use sideband_wire::checksum::crc32;
 use sideband_wire::command::{CompletionCode, Direction, Header, Protocol};
-use sideband_wire::pldm::TransferOperation;
 use sideband_wire::pldm::event::*;
+use sideband_wire::pldm::firmware::UpdateError;
+use sideband_wire::pldm::{PldmType, TransferOperation};
 use sideband_wire::{Reader, Wire};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::session::{End, Session, answered};
-use crate::{lock, poll};
+use crate::{lock, poll, update};
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// Between two events, so that a device that floods takes no more than its share of the bus.
@@ -31,6 +32,7 @@ const MAX_EVENTS_IN_A_POLL: usize = 64;
 #[derive(Default)]
 pub(crate) struct Signals {
     pub(crate) repository_changed: Notify,
+    pub(crate) update_requests: update::requests::Requests,
     poll_needed: Notify,
     sensors_changed: Notify,
     changed_sensors: Mutex<BTreeSet<u16>>,
@@ -53,6 +55,21 @@ async fn receive(session: &Session<'_>) -> End {
             previous.is_some_and(|(at, message)| message == incoming.message && at.elapsed() < RETRY_WINDOW);
         let mut reader = Reader::new(&incoming.message);
         match (reader.read::<Header>("header"), &session.vendor) {
+            (Ok(header @ Header { protocol: Protocol::Pldm(PldmType::FIRMWARE), .. }), _) => {
+                if session
+                    .slot
+                    .shared
+                    .updater
+                    .updates
+                    .look(|job| update::agent::has_work(job, &session.slot.slot.name))
+                {
+                    // The agent paces these.
+                    session.signals.update_requests.add(incoming);
+                    previous = None;
+                    continue;
+                }
+                session.endpoint.reply(&incoming, &header.respond(UpdateError::NOT_EXPECTED.into(), &()));
+            }
             (Ok(header @ Header { protocol: Protocol::Pldm(_), .. }), _) => {
                 receive_pldm(session, &incoming, &header, reader.peek(), is_retry);
             }

@@ -5,7 +5,6 @@ use sideband_wire::command::{Protocol, Request};
 use sideband_wire::mctp::MessageType;
 use sideband_wire::mctp::control::{GetEndpointUuid, GetMessageTypeSupport, GetVendorSupport, LAST};
 use sideband_wire::pldm::base::{GetCommands, GetTid, GetTypes, GetVersion, SetTid, UNASSIGNED_TID};
-use sideband_wire::pldm::firmware::GetFirmwareParameters;
 use sideband_wire::pldm::{Bitmap, PldmType, TransferOperation};
 use sideband_wire::vdm::VendorId;
 
@@ -22,7 +21,6 @@ pub struct Identity {
     pub message_types: Vec<MessageType>,
     pub vendors: Vec<VendorId>,
     pub terminus: Option<Terminus>,
-    pub firmware_version: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -42,7 +40,6 @@ impl Identity {
             message_types: types.map(|types| types.message_type.0).unwrap_or_default(),
             vendors: Vec::new(),
             terminus: None,
-            firmware_version: None,
         };
         if identity.speaks(MessageType::VENDOR_PCI) || identity.speaks(MessageType::VENDOR_IANA) {
             identity.vendors = vendors(device).await?;
@@ -53,10 +50,6 @@ impl Identity {
                 Ok(terminus) => Some(terminus),
                 Err(_) => answered(device.call(Control, GetMessageTypeSupport {}).await).map(|_| None)?,
             };
-        }
-        if identity.offers::<GetFirmwareParameters>() {
-            let parameters = answered(device.call(Control, GetFirmwareParameters {}).await)?;
-            identity.firmware_version = parameters.ok().and_then(|parameters| parameters.active.text());
         }
         Ok(identity)
     }

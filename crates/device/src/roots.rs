@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
-use sideband_attest::Policy;
 use sideband_attest::crypto::Hash;
+use sideband_attest::{Policy, Reference};
 use sideband_model::trust::{MAX_ADDED_ROOTS, MAX_ROOT_BYTES, RootRefusal, TrustedRoot, TrustedRoots};
 use sideband_store::{Document, Store, StoreError};
 use tokio::sync::watch;
@@ -57,6 +57,15 @@ impl Roots {
         })
     }
 
+    /// They count for the models and versions that the board has none for.
+    pub(crate) fn add_references(&self, references: Vec<Reference>) {
+        self.policy.send_modify(|policy| {
+            let mut extended = Policy::clone(policy);
+            extended.references.extend(references.into_iter().filter(|new| !policy.references.contains(new)));
+            *policy = Arc::new(extended);
+        });
+    }
+
     fn change(
         &self,
         edit: impl FnOnce(&mut RootsFile) -> Result<(), RootRefusal>,
@@ -64,7 +73,9 @@ impl Roots {
         let mut kept = lock(&self.added);
         let mut added = kept.clone();
         edit(&mut added)?;
-        let policy = extended(&self.board_policy, &added).map_err(RootRefusal::Malformed)?;
+        let current =
+            Policy { references: self.policy.borrow().references.clone(), ..self.board_policy.clone() };
+        let policy = extended(&current, &added).map_err(RootRefusal::Malformed)?;
         self.store.save(&added).map_err(|error| RootRefusal::NotStored(error.to_string()))?;
         *kept = added;
         self.policy.send_replace(policy);

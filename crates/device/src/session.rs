@@ -20,7 +20,7 @@ use crate::events::{self, Signals};
 use crate::identity::Identity;
 use crate::slot::SlotState;
 use crate::vendor::Vendor;
-use crate::{control, fru, poll, repository};
+use crate::{control, diagnostics, firmware, fru, poll, repository, update};
 
 /// A device that restarts quickly behind a bridge, or keeps its EID, shows it only by having lost its TID.
 const IDENTITY_CHECK: Duration = Duration::from_secs(2);
@@ -78,7 +78,7 @@ impl<'a> Session<'a> {
         let identity = Identity::discover(&endpoint).await?;
         fru::read_device(slot, &endpoint, &identity).await?;
         slot.set_uuid(identity.uuid);
-        slot.update(|module| module.firmware_version = identity.firmware_version.clone());
+        firmware::read(slot, &endpoint, &identity).await?;
         let session = Self {
             vendor: Vendor::choose(&identity.vendors),
             attester: Attester::default(),
@@ -105,6 +105,8 @@ impl<'a> Session<'a> {
             never = poll::run(self) => match never {},
             end = events::run(self) => end,
             end = control::serve(self, commands) => end,
+            end = update::agent::run(self) => end,
+            never = diagnostics::serve(self) => match never {},
             end = self.watch_identity() => end,
             end = self.keep_house() => end,
             end = fru::watch(self.slot) => end,
@@ -142,7 +144,15 @@ impl<'a> Session<'a> {
 
     async fn watch_identity(&self) -> End {
         loop {
-            let _ = timeout(IDENTITY_CHECK, self.doubt.notified()).await;
+            let is_in_doubt = timeout(IDENTITY_CHECK, self.doubt.notified()).await.is_ok();
+            // On a dead device, PLDM requests wait their turn behind readings that each run out of time.
+            let probe = async || answered(self.endpoint.call(Priority::Control, GetEndpointId {}).await);
+            if is_in_doubt
+                && probe().await.is_err()
+                && let Err(silence) = probe().await
+            {
+                return silence.into();
+            }
             // A noisy bus loses one whole call now and then, and that is no reason to attest again.
             let checked = match self.check_identity().await {
                 Err(End::Lost(_)) => self.check_identity().await,

@@ -3,10 +3,13 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use sideband_model::diagnostics::Errand;
 use sideband_model::event::EventKind;
 use sideband_model::inventory::{Absence, Asset, Attestation, Module, ModuleState};
 use sideband_model::platform::Slot;
+use tokio::sync::mpsc;
 
+use crate::firmware::Entry;
 use crate::{Shared, lock};
 
 /// Defects that are kept for one device. A broken description can have one in every record.
@@ -17,11 +20,16 @@ pub(crate) struct SlotState {
     pub(crate) shared: Arc<Shared>,
     /// How long the latest sweep of thermal and power sensors took.
     pub(crate) sweep: Mutex<Option<Duration>>,
+    /// As last read. It is kept while the device is silent.
+    pub(crate) firmware: Mutex<Arc<[Entry]>>,
+    /// Held by the session that serves them.
+    pub(crate) errands: tokio::sync::Mutex<mpsc::Receiver<Errand>>,
 }
 
 impl SlotState {
-    pub(crate) fn new(slot: Slot, shared: Arc<Shared>) -> Arc<Self> {
-        Arc::new(Self { slot, shared, sweep: Mutex::default() })
+    pub(crate) fn new(slot: Slot, shared: Arc<Shared>, errands: mpsc::Receiver<Errand>) -> Arc<Self> {
+        let (sweep, firmware) = Default::default();
+        Arc::new(Self { slot, shared, sweep, firmware, errands: errands.into() })
     }
 
     pub(crate) fn module(&self) -> Arc<Module> {
@@ -112,6 +120,7 @@ impl SlotState {
         self.update(|module| {
             *module = Module { state: module.state, eid: module.eid, ..Module::unknown(module.slot.clone()) };
         });
+        *lock(&self.firmware) = Arc::default();
         self.raise(EventKind::Replaced { old, new });
     }
 }

@@ -58,6 +58,16 @@ pub enum EventKind {
         text: String,
     },
     ResetRequired,
+    /// A staged version now runs. `firmware` is its ID.
+    FirmwareActivated {
+        firmware: String,
+        version: String,
+    },
+    /// A staged version neither runs nor is pending any more.
+    FirmwareLost {
+        firmware: String,
+        version: String,
+    },
     PowerCapNotRestored {
         cap: String,
         cause: String,
@@ -105,6 +115,7 @@ impl EventKind {
             | Self::Attested { status: AttestationStatus::Failed, .. }
             | Self::DeviceError { .. }
             | Self::LinkChanged { is_pcie: true, is_up: false, .. }
+            | Self::FirmwareLost { .. }
             | Self::BridgeLost { .. } => Health::Critical,
             Self::Attested { status: AttestationStatus::Unverified, .. }
             | Self::Replaced { .. }
@@ -119,6 +130,7 @@ impl EventKind {
             | Self::Attested { .. }
             | Self::LinkChanged { .. }
             | Self::BridgeBack
+            | Self::FirmwareActivated { .. }
             | Self::BusRecovered => Health::Ok,
         }
     }
@@ -144,6 +156,10 @@ impl fmt::Display for EventKind {
             Self::DeviceError { code: Some(code), text } => write!(f, "reports error {code}: {text}"),
             Self::DeviceError { code: None, text } => write!(f, "reports {text}"),
             Self::ResetRequired => f.write_str("asks to be reset"),
+            Self::FirmwareActivated { firmware, version } => write!(f, "{firmware} now runs {version}"),
+            Self::FirmwareLost { firmware, version } => {
+                write!(f, "{firmware} has dropped the staged {version}")
+            }
             Self::PowerCapNotRestored { cap, cause } => write!(f, "{cap} could not be restored: {cause}"),
             Self::EidClash { eid, holder, reassigned } => {
                 write!(f, "claimed EID {eid}, which belongs to {holder}, and was given EID {reassigned}")

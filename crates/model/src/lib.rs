@@ -1,10 +1,12 @@
 //! The checked platform, the live inventory, and the commands that act on it. Knows no protocol.
 
 pub mod command;
+pub mod diagnostics;
 pub mod event;
 pub mod inventory;
 pub mod platform;
 pub mod trust;
+pub mod update;
 mod wall_clock;
 
 pub use wall_clock::WallClock;

@@ -131,6 +131,21 @@ impl Body {
         Ok(())
     }
 
+    /// Adds a message to the answer of a PATCH.
+    pub(crate) fn remark(&self, notice: Notice) {
+        lock(&self.receipt).ignored.push(notice);
+    }
+
+    /// Has the audit log show what was taken from `other`, which came inside this request.
+    pub(crate) fn adopt(&self, other: &Self) {
+        lock(&self.receipt).taken.append(&mut lock(&other.receipt).taken);
+    }
+
+    /// Keeps a value that may hold a secret out of the audit log.
+    pub(crate) fn hide(&self, name: &str) {
+        lock(&self.receipt).taken.insert(name.into(), "(hidden)".into());
+    }
+
     pub(crate) fn missing(&self, name: &str) -> Failure {
         match self.purpose {
             Purpose::Action(action) => Failure::bad_request(&messages::PARAMETER_MISSING, &[action, name]),

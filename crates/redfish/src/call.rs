@@ -42,7 +42,6 @@ pub(crate) struct Call {
     pub(crate) privilege: Privilege,
     pub(crate) body: Body,
     /// In place of `body`, for a route that asked for it.
-    #[allow(dead_code, reason = "for routes that take a file")]
     pub(crate) upload: Option<Upload>,
 }
 

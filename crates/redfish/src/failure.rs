@@ -40,12 +40,13 @@ impl Message {
             severity: self.severity.into(),
             text: self.fill(arguments, detail),
             arguments: arguments.iter().map(|argument| (*argument).to_owned()).collect(),
+            resolution: None,
         }
     }
 }
 
 pub(crate) fn message_object(notice: &Notice) -> Value {
-    json!({
+    schema::without_nulls(json!({
         "@odata.type": schema::MESSAGE.odata_type(),
         "MessageId": notice.id,
         "Message": notice.text,
@@ -53,7 +54,8 @@ pub(crate) fn message_object(notice: &Notice) -> Value {
         "MessageSeverity": notice.severity,
         // Deprecated, and still all that many clients read.
         "Severity": notice.severity,
-    })
+        "Resolution": notice.resolution,
+    }))
 }
 
 /// Redfish's error format, in which it also says `Success`.
@@ -87,6 +89,10 @@ impl Failure {
     pub(crate) fn too_large(max_bytes: usize) -> Self {
         Self::new(StatusCode::PAYLOAD_TOO_LARGE, &messages::PAYLOAD_TOO_LARGE, &[])
             .with_detail(format!("The limit is {max_bytes} bytes."))
+    }
+
+    pub(crate) fn no_room(detail: String) -> Self {
+        Self::new(StatusCode::INSUFFICIENT_STORAGE, &messages::INSUFFICIENT_STORAGE, &[]).with_detail(detail)
     }
 
     pub(crate) fn full(max_members: usize) -> Self {

@@ -21,8 +21,14 @@ impl Message {
 }
 
 /// The releases that the messages below come from.
-pub(crate) const REGISTRIES: &[&str] =
-    &["Base.1.22.1", "Platform.1.3.2", "ResourceEvent.1.4.3", "SensorEvent.1.1.0", "TaskEvent.1.0.5"];
+pub(crate) const REGISTRIES: &[&str] = &[
+    "Base.1.22.1",
+    "Platform.1.3.2",
+    "ResourceEvent.1.4.3",
+    "SensorEvent.1.1.0",
+    "TaskEvent.1.0.5",
+    "Update.1.3.0",
+];
 
 macro_rules! messages {
     ($($name:ident $id:literal $severity:literal $text:literal)*) => {
@@ -34,7 +40,7 @@ macro_rules! messages {
 
 messages! {
     // The protocol and the services.
-    SUCCESS "Base.1.22.Success" "OK" "It was done."
+    SUCCESS "Base.1.22.Success" "OK" "The request completed successfully."
     GENERAL_ERROR "Base.1.22.GeneralError" "Critical" "Several things are wrong. ExtendedInfo lists them."
     INSUFFICIENT_PRIVILEGE "Base.1.22.InsufficientPrivilege" "Critical" "This account's role does not allow that."
     NO_OPERATION "Base.1.22.NoOperation" "Warning" "The body asks for no change."
@@ -56,7 +62,7 @@ messages! {
     TASK_COMPLETED "TaskEvent.1.0.TaskCompletedOK" "OK" "Task %1 is done."
     TASK_STARTED "TaskEvent.1.0.TaskStarted" "OK" "Task %1 has started."
     HEADER_INVALID "Base.1.22.HeaderInvalid" "Critical" "This service cannot accept the header '%1'."
-    INSUFFICIENT_STORAGE "Base.1.22.InsufficientStorage" "Critical" "The answer would be too large."
+    INSUFFICIENT_STORAGE "Base.1.22.InsufficientStorage" "Critical" "There is not enough room."
     INTERNAL_ERROR "Base.1.22.InternalError" "Critical" "The service could not do this. Its log says why."
     MALFORMED_JSON "Base.1.22.MalformedJSON" "Critical" "The body is not a JSON object."
     NO_VALID_SESSION "Base.1.22.NoValidSession" "Critical" "The credentials are missing, wrong or expired."
@@ -111,6 +117,23 @@ messages! {
     READING_CRITICAL "SensorEvent.1.1.ReadingCritical" "Critical" "%1 reads #2 %3, which is critical."
     READING_NORMAL "SensorEvent.1.1.SensorReadingNormalRange" "OK" "%1 reads #2 %3, which is normal."
     READING_WARNING "SensorEvent.1.1.ReadingWarning" "Warning" "%1 reads #2 %3, which is not normal."
+
+    // Firmware update.
+    ACTIVATE_FAILED "Update.1.3.ActivateFailed" "Critical" "%1 was not activated on %2."
+    APPLY_FAILED "Update.1.3.ApplyFailed" "Critical" "%1 was not written to %2."
+    APPLYING "Update.1.3.ApplyingOnComponent" "OK" "%1 is being written to %2."
+    AWAIT_TO_ACTIVATE "Update.1.3.AwaitToActivate" "OK" "%1 is staged on %2, and waits to be activated."
+    NO_TARGETS "Update.1.3.NoTargetsDetermined" "OK" "Nothing is updated with %1."
+    SAME_VERSION "Update.1.3.UpdateSkippedSameVersion" "OK" "%1 runs %2 already."
+    TARGET_DETERMINED "Update.1.3.TargetDetermined" "OK" "%1 is to get %2."
+    TRANSFER_FAILED "Update.1.3.TransferFailed" "Critical" "%1 did not reach %2."
+    TRANSFERRING "Update.1.3.TransferringToComponent" "OK" "%1 is on its way to %2."
+    UPDATE_IN_PROGRESS "Update.1.3.UpdateInProgress" "OK" "Another update is under way."
+    UPDATE_NOT_APPLICABLE "Update.1.3.UpdateNotApplicable" "Warning" "%1 was not applied to %2."
+    UPDATE_SKIPPED "Update.1.3.UpdateSkipped" "OK" "%1 is not updated with %2."
+    UPDATE_SUCCESSFUL "Update.1.3.UpdateSuccessful" "OK" "%1 now runs %2."
+    VERIFICATION_FAILED "Update.1.3.VerificationFailed" "Critical" "%1 failed its check at %2."
+    VERIFYING "Update.1.3.VerifyingAtComponent" "OK" "%1 is being checked at %2."
 
     // The hardware.
     ACTION_UNSUPPORTED "Base.1.22.ActionNotSupported" "Critical" "This device cannot do %1."

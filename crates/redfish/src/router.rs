@@ -265,7 +265,6 @@ impl<const N: usize> Adding<'_, N> {
     }
 
     /// Takes a POST whose body comes unread, as [`Call::upload`]. The URI takes no GET.
-    #[allow(dead_code, reason = "for routes that take a file")]
     pub(crate) fn upload<F: Future<Output = Outcome> + Send + 'static>(
         self,
         privilege: Privilege,

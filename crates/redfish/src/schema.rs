@@ -64,9 +64,11 @@ schemas! {
     SERVICE_ROOT "ServiceRoot" "v1_21_0" false
     SESSION "Session" "v1_8_0" true
     SESSION_SERVICE "SessionService" "v1_2_0" false
+    SOFTWARE_INVENTORY "SoftwareInventory" "v1_10_2" true
     TASK "Task" "v1_7_4" true
     TASK_SERVICE "TaskService" "v1_2_1" false
     TELEMETRY_SERVICE "TelemetryService" "v1_4_1" false
+    UPDATE_SERVICE "UpdateService" "v1_14_1" false
 }
 
 /// The last version of `ServiceRoot` that defines the service's container.

@@ -1,13 +1,15 @@
-//! What every northbound protocol shares: accounts, sessions, tasks and logs.
+//! What every northbound protocol shares: accounts, sessions, tasks, logs, uploads and dumps.
 
 mod accounts;
 mod budgets;
+mod dumps;
 mod kept;
 mod logs;
 mod notice;
 mod password;
 mod roles;
 mod sessions;
+mod staging;
 mod tasks;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -20,12 +22,14 @@ pub use accounts::{
     ADMIN, Account, AccountChange, Accounts, LOGIN_WAIT, LoginPolicy, MAX_ACCOUNTS, MAX_USER_NAME_BYTES,
 };
 pub use budgets::{Allowed, Budgets};
+pub use dumps::{Archive, Dump, Dumps, MAX_DUMPS};
 pub use kept::Kept;
 pub use logs::{Entry, Log};
 pub use notice::Notice;
 pub use password::MAX_PASSWORD_BYTES;
 pub use roles::{Caller, Privilege, Role};
 pub use sessions::{MAX_SESSIONS, Session, Sessions};
+pub use staging::{Draft, Staging, StagingError, Turn};
 pub use tasks::{MAX_TASKS, Task, TaskState, Tasks};
 
 #[derive(Clone)]

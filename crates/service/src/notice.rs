@@ -10,4 +10,7 @@ pub struct Notice {
     pub severity: String,
     pub text: String,
     pub arguments: Vec<String>,
+    /// What to do about it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resolution: Option<String>,
 }

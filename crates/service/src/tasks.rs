@@ -91,6 +91,23 @@ impl Tasks {
         self.0.amend(|file| file.tasks.get_mut(&id).map(|task| task.percent = percent.min(100))).await;
     }
 
+    /// [`Tasks::set_progress`], with messages that take the place of the earlier ones.
+    pub async fn tell(&self, id: u64, percent: u8, notices: Vec<Notice>) {
+        if self
+            .0
+            .get()
+            .tasks
+            .get(&id)
+            .is_some_and(|task| (task.percent, &task.notices) != (percent, &notices))
+        {
+            self.0
+                .amend(|file| {
+                    file.tasks.get_mut(&id).map(|task| (task.percent, task.notices) = (percent, notices))
+                })
+                .await;
+        }
+    }
+
     /// For work that goes on after a restart.
     pub async fn resume(&self, id: u64) {
         self.0.amend(|file| file.tasks.get_mut(&id).map(|task| task.state = TaskState::Running)).await;

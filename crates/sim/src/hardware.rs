@@ -6,6 +6,7 @@ use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use sideband_attest::Reference;
 use sideband_model::platform::{Attachment, Medium, Sku};
 use sideband_wire::mctp::{Binding, Eid};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -15,6 +16,7 @@ use tokio::time::{Instant, sleep_until};
 use crate::bridge::Bridge;
 use crate::bus::Bus;
 use crate::fault::Kind;
+use crate::flash::Flashes;
 use crate::gpu::{Gpu, Product};
 use crate::node::{Node, Segment};
 use crate::pki::Pki;
@@ -27,6 +29,7 @@ pub struct Hardware {
     targets: Vec<String>,
     /// When, to what, and whether the fault starts or ends. In order of time.
     script: Vec<(Duration, String, Fault, bool)>,
+    flashes: Arc<Flashes>,
     start: Instant,
     ac_power: watch::Sender<bool>,
     device_power: watch::Sender<bool>,
@@ -42,7 +45,8 @@ impl Hardware {
         on_serial: &[String],
     ) -> Result<Arc<Self>, SimError> {
         let sku = &scenario.fit(sku);
-        let builder = Builder { sku, scenario, pki: Arc::new(pki) };
+        let flashes = Flashes::open(pki.store()).map_err(crate::pki::PkiError::from)?;
+        let builder = Builder { sku, scenario, pki: Arc::new(pki), flashes: flashes.clone() };
         let slots = sku.slots.iter().map(|slot| slot.name.clone());
         let mut targets: Vec<_> = slots.chain(sku.bridges.iter().map(|bridge| bridge.name.clone())).collect();
         let (mut buses, mut external_eids) = (BTreeMap::new(), Eid(32));
@@ -74,6 +78,7 @@ impl Hardware {
             buses,
             targets,
             script: Vec::new(),
+            flashes,
             start,
             ac_power,
             device_power: watch::Sender::new(true),
@@ -147,6 +152,26 @@ impl Hardware {
             _ = power.wait_for(|on| !on) => Ok(()),
             served = bus.serve(stream, self.start) => served,
         }
+    }
+
+    /// The reference values that the simulated vendor has published: one for each product and signed version.
+    pub fn references(&self) -> Vec<Reference> {
+        let versions = self.flashes.versions.borrow();
+        versions.iter().flat_map(|version| Product::reference_values(version)).flatten().collect()
+    }
+
+    /// Hands on [`Hardware::references`] whenever there are more.
+    pub async fn publish_references(&self, take: impl Fn(Vec<Reference>)) -> Infallible {
+        let mut versions = self.flashes.versions.subscribe();
+        while versions.changed().await.is_ok() {
+            take(self.references());
+        }
+        std::future::pending().await
+    }
+
+    /// Whether the slot's device is in update mode.
+    pub fn is_updating(&self, slot: &str) -> Result<bool, SimError> {
+        self.with_node(slot, |node| matches!(node, Node::Gpu(gpu) if gpu.is_updating()))
     }
 
     pub fn targets(&self) -> &[String] {
@@ -230,6 +255,7 @@ struct Builder<'a> {
     sku: &'a Sku,
     scenario: &'a Scenario,
     pki: Arc<Pki>,
+    flashes: Arc<Flashes>,
 }
 
 impl Builder<'_> {
@@ -239,7 +265,15 @@ impl Builder<'_> {
         let mut nodes = Segment::new();
         for (position, slot) in self.sku.slots.iter().enumerate().filter(|(_, slot)| here(&slot.attachment)) {
             let (product, Scenario { devices, seed, .. }) = (Product::fitting(self.sku, slot), self.scenario);
-            let gpu = Gpu::new(&slot.name, product, position, devices, *seed, self.pki.clone())?;
+            let gpu = Gpu::new(
+                &slot.name,
+                product,
+                position,
+                devices,
+                *seed,
+                self.pki.clone(),
+                self.flashes.clone(),
+            )?;
             nodes.push((slot.attachment.address.unwrap_or(0), Node::Gpu(Box::new(gpu))));
         }
         for next in self.sku.bridges.iter().filter(|next| here(&next.attachment)) {

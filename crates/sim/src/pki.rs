@@ -101,6 +101,11 @@ impl Pki {
         &self.root_pem
     }
 
+    /// The simulator's folder, unless this is in memory.
+    pub(crate) fn store(&self) -> Option<Store> {
+        self.store.clone()
+    }
+
     /// Where [`Pki::root_pem`] lies, unless this is in memory.
     pub fn root_path(&self) -> Option<PathBuf> {
         self.store.as_ref().map(|store| store.path(ROOT_FILE))

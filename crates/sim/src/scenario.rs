@@ -70,6 +70,8 @@ pub struct Devices {
     pub vendor_binding: VendorBinding,
     pub acknowledge_vendor_events: bool,
     pub discovery_notify: bool,
+    /// Each GPU has a voltage regulator, whose firmware is updated through it.
+    pub downstream_devices: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -147,6 +149,7 @@ impl Default for Devices {
             vendor_binding: VendorBinding::Pci,
             acknowledge_vendor_events: false,
             discovery_notify: true,
+            downstream_devices: false,
         }
     }
 }

@@ -16,8 +16,40 @@ pub fn fcs16(bytes: &[u8]) -> u16 {
 
 /// CRC-32 as in zlib.
 pub fn crc32(bytes: &[u8]) -> u32 {
-    static CRC: Crc<u32> = Crc::<u32>::new(&crc::CRC_32_ISO_HDLC);
-    CRC.checksum(bytes)
+    CRC32.checksum(bytes)
+}
+
+static CRC32: Crc<u32> = Crc::<u32>::new(&crc::CRC_32_ISO_HDLC);
+
+/// [`crc32`] of bytes that come in parts.
+#[derive(Clone)]
+pub struct Crc32(crc::Digest<'static, u32>);
+
+impl Default for Crc32 {
+    fn default() -> Self {
+        Self(CRC32.digest())
+    }
+}
+
+impl Crc32 {
+    pub fn add(&mut self, bytes: &[u8]) {
+        self.0.update(bytes);
+    }
+
+    pub fn so_far(&self) -> u32 {
+        self.0.clone().finalize()
+    }
+}
+
+impl std::io::Write for Crc32 {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        self.add(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
 }
 
 #[cfg(test)]

@@ -8,6 +8,7 @@ pub mod command;
 pub mod fru;
 mod layout;
 pub mod mctp;
+pub mod package;
 pub mod pldm;
 mod reader;
 pub mod spdm;

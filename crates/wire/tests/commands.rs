@@ -82,7 +82,7 @@ proptest! {
     fn whatever_message_decodes_encodes_to_a_fixed_point(
         prefix in prop_oneof![
             (0u8..0x15).prop_map(|command| (vec![0], vec![command])),
-            (0u8..6, 0u8..0x54).prop_map(|(pldm_type, command)| (vec![1], vec![pldm_type, command])),
+            (0u8..8, 0u8..0x54).prop_map(|(pldm_type, command)| (vec![1], vec![pldm_type, command])),
             (0u8..4, 0u8..0x48).prop_map(|(kind, command)| (vec![0x7e, 0x10, 0xde], vec![0x89, kind, command])),
         ],
         flags: u8,

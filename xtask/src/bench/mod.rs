@@ -1,6 +1,7 @@
 //! Benchmarks of the release build, each beside a baseline from the same run.
 
 mod board;
+mod upload;
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -12,7 +13,7 @@ use crate::tools;
 /// A benchmark's name, and what runs it, given the folder of our built programs, and prints its table.
 type Benchmark = (&'static str, fn(&Path) -> Result<()>);
 
-const BENCHMARKS: &[Benchmark] = &[("board-check", board::check)];
+const BENCHMARKS: &[Benchmark] = &[("board-check", board::check), ("upload-memory", upload::memory)];
 
 const RUNS: usize = 21;
 

@@ -9,6 +9,7 @@ mod image;
 mod programs;
 mod redfish;
 mod spdm;
+mod update;
 mod vectors;
 
 use std::path::PathBuf;
@@ -60,6 +61,14 @@ const SUITES: &[Suite] = &[
     ("spdm-responder", spdm::responder_edge_cases),
     ("spdm-h100", spdm::h100_report),
     ("spdm-openssl", spdm::simulator_under_openssl),
+    ("update-packages", update::corpus),
+    ("update-packages-pldm-fw", update::read_by_pldm_fw),
+    ("update-recorded-device", update::our_device),
+    ("update-recorded-agent", update::our_agent),
+    ("update-recorded-file", update::recorded_file),
+    ("update-pldm-fw-device", update::its_device),
+    ("update-pldm-fw-agent", update::its_agent),
+    ("update-tacklebox", redfish::update::with_tacklebox),
 ];
 
 #[derive(clap::Args)]

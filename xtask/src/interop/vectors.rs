@@ -38,16 +38,15 @@ struct Field {
 
 pub(super) fn check(bench: &Bench) -> Result<String> {
     let mut counts = Vec::new();
-    for (file, protocol, only) in [
-        ("mctp/control.json", "mctp", None),
-        ("pldm/type0.json", "pldm", None),
-        ("pldm/type2.json", "pldm", None),
-        ("pldm/pdr.json", "pdr", None),
-        ("pldm/type5.json", "pldm", Some("GetFirmwareParameters")),
-        ("pldm/type7.json", "pldm", None),
+    for (file, protocol) in [
+        ("mctp/control.json", "mctp"),
+        ("pldm/type0.json", "pldm"),
+        ("pldm/type2.json", "pldm"),
+        ("pldm/pdr.json", "pdr"),
+        ("pldm/type5.json", "pldm"),
+        ("pldm/type7.json", "pldm"),
     ] {
-        let mut vectors: Vec<Vector> = tools::read_json(&bench.corpus.join(file))?;
-        vectors.retain(|vector| only.is_none_or(|name| vector.name == name));
+        let vectors: Vec<Vector> = tools::read_json(&bench.corpus.join(file))?;
         ensure!(!vectors.is_empty(), "{file} has no vectors");
         for vector in &vectors {
             let checked =

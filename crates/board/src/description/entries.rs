@@ -52,6 +52,17 @@ table! {
         interval_seconds: Option<std::num::NonZeroU32>,
     }
 
+    struct Update {
+        /// The BMC's folder for uploads and dumps, on tmpfs or eMMC. `/run/sideband/staging` by default.
+        staging: Option<String>,
+        /// The largest upload, which Redfish shows as MaxImageSizeBytes. 64 by default.
+        max_package_mib: Option<u32>,
+        /// For all dumps together. 16 by default.
+        max_dumps_mib: Option<u32>,
+        /// What an operator must see to before cycling this board's power to activate firmware.
+        power_cycle_precondition: Option<String>,
+    }
+
     /// One MCTP link of the BMC. It has exactly one of `i2c`, `serial` and `kernel`.
     struct Bus {
         /// A controller or mux channel: its label in the dts, or a path such as `i2c2/0x70.3`.
@@ -249,6 +260,7 @@ pub(super) struct File {
     /// Names the system and its chassis in Redfish. `System` by default.
     system: Option<String>,
     attestation: Option<Attestation>,
+    update: Option<Update>,
     /// Corrects an accelerator's own limits: by its model, as its FRU gives it, and then by the ID in the sensor's URI.
     quirks: Named<Named<SensorLimits>>,
     #[schemars(flatten)]

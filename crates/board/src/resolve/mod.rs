@@ -11,10 +11,12 @@ mod i2c;
 mod quirks;
 mod thermal;
 mod trust;
+mod update;
 
 pub(crate) use quirks::quirks;
 use sideband_model::platform::{Hardware, Item, Sku};
 pub(crate) use trust::attestation;
+pub(crate) use update::update;
 
 use crate::description::{Description, Key, Variant};
 use crate::diagnostic::{Checked, Diagnostic, Report};

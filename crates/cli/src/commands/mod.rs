@@ -7,7 +7,9 @@ mod dts;
 mod firmware;
 mod fru;
 mod inject;
+mod pkg;
 mod provision;
+mod remote;
 mod run;
 mod sim;
 mod simulation;
@@ -43,6 +45,12 @@ pub(crate) enum Command {
     Attest(attest::Args),
     /// Show or build an IPMI FRU image
     Fru(fru::Args),
+    /// Show, build or sample a PLDM firmware update package
+    Pkg(pkg::Args),
+    /// Update firmware through any Redfish BMC
+    Update(remote::update::Args),
+    /// Collect logs or a self test through any Redfish BMC, and download them
+    Dump(remote::dump::Args),
     /// Show one message, field by field
     Decode(decode::Args),
 }
@@ -62,6 +70,9 @@ impl Command {
             Self::Dts(args) => dts::run(args),
             Self::Attest(args) => attest::run(args),
             Self::Decode(args) => decode::run(args),
+            Self::Pkg(args) => pkg::run(args),
+            Self::Update(args) => remote::update::run(args),
+            Self::Dump(args) => remote::dump::run(args),
             Self::Fru(args) => fru::run(args),
         }
     }

@@ -71,6 +71,7 @@ impl Simulation {
             Hardware::check(sku, &scenario).map_err(|error| error.to_string())?;
             Ok(scenario)
         });
+        platform.update.staging = state.join("staging");
         let report = |error: &String| eprintln!("error: scenario {name}: {error}");
         let Ok(scenario) = scenario.inspect_err(report) else { return Ok(None) };
         for sku in std::iter::once(&mut platform.default_sku).chain(&mut platform.other_skus) {

@@ -4,6 +4,9 @@
 
 mod attestation;
 mod control;
+mod ctam;
 mod rig;
 mod service;
 mod tree;
+mod update;
+mod updating;

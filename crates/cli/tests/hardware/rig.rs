@@ -19,7 +19,8 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 pub(crate) struct Rig {
     process: Child,
-    address: SocketAddr,
+    pub(crate) board: String,
+    pub(crate) address: SocketAddr,
     pub(crate) state: TempDir,
 }
 
@@ -27,6 +28,7 @@ pub(crate) struct Reply {
     pub(crate) status: u16,
     pub(crate) location: String,
     pub(crate) body: Value,
+    pub(crate) bytes: Vec<u8>,
 }
 
 /// These properties of a resource, each given as a path such as `Status/State`.
@@ -37,7 +39,7 @@ pub(crate) fn pick<const N: usize>(resource: &Value, paths: [&str; N]) -> Value 
         .collect()
 }
 
-fn sideband() -> Command {
+pub(crate) fn sideband() -> Command {
     Command::new(env!("CARGO_BIN_EXE_sideband"))
 }
 
@@ -55,7 +57,7 @@ impl Rig {
         let address = |line: String| line.split_once("https://")?.1.split_once('/')?.0.parse().ok();
         let address = lines.find_map(address).unwrap();
         std::thread::spawn(move || lines.for_each(drop));
-        let rig = Self { process, address, state };
+        let rig = Self { process, board: board.into(), address, state };
         rig.until_all_are("Enabled");
         rig
     }
@@ -74,6 +76,18 @@ impl Rig {
 
     /// `path` may leave out `/redfish/v1/`.
     fn try_send(&self, method: &str, path: &str, body: &Value) -> Option<Reply> {
+        let body = if body.is_null() { String::new() } else { body.to_string() };
+        self.exchange(method, path, "application/json", body.as_bytes())
+    }
+
+    /// Sends a request's head.
+    pub(crate) fn open(
+        &self,
+        method: &str,
+        path: &str,
+        media_type: &str,
+        length: usize,
+    ) -> Option<impl Read + Write + use<>> {
         let mut roots = RootCertStore::empty();
         roots.add(CertificateDer::from_pem_file(self.state.path().join("tls/cert.pem")).ok()?).ok()?;
         #[expect(deprecated, reason = "it picks ring, as the server does")]
@@ -82,16 +96,18 @@ impl Rig {
         socket.set_nodelay(true).and(socket.set_read_timeout(Some(PATIENCE))).ok()?;
         let mut stream =
             StreamOwned::new(ClientConnection::new(config, self.address.ip().into()).ok()?, socket);
-        let (path, body) = (
-            path.trim_start_matches("/redfish/v1/"),
-            if body.is_null() { String::new() } else { body.to_string() },
-        );
-        let request = format!(
+        let path = path.trim_start_matches("/redfish/v1/");
+        let head = format!(
             "{method} /redfish/v1/{path} HTTP/1.1\r\nHost: bmc\r\nAuthorization: {AUTHORIZATION}\r\n\
-             Content-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",
-            body.len()
+             Content-Type: {media_type}\r\nContent-Length: {length}\r\n\r\n"
         );
-        stream.write_all(request.as_bytes()).ok()?;
+        stream.write_all(head.as_bytes()).ok().map(|()| stream)
+    }
+
+    /// Reads no answer until it has sent all, as most clients do.
+    pub(crate) fn exchange(&self, method: &str, path: &str, media_type: &str, body: &[u8]) -> Option<Reply> {
+        let mut stream = self.open(method, path, media_type, body.len())?;
+        stream.write_all(body).ok()?;
         let mut stream = BufReader::new(stream);
         let head: Vec<_> =
             stream.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
@@ -102,6 +118,7 @@ impl Rig {
             status: head.first()?.split(' ').nth(1)?.parse().ok()?,
             location: header("Location").unwrap_or_default().into(),
             body: serde_json::from_slice(&body).unwrap_or_default(),
+            bytes: body,
         })
     }
 

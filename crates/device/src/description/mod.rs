@@ -8,7 +8,7 @@ mod states;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
-use sideband_model::inventory::{Entity, Module, Sensor, State};
+use sideband_model::inventory::{Entity, LogFile, Module, Sensor, State};
 use sideband_wire::pldm::pdr::{Body, MemberNames};
 
 pub(crate) use effecters::{Cap, Trigger};
@@ -35,6 +35,7 @@ pub(crate) struct Description {
     /// Every member of every state sensor.
     pub(crate) states: Mutex<Vec<State>>,
     pub(crate) caps: Vec<Cap>,
+    pub(crate) logs: Vec<LogFile>,
     pub(crate) reset: Option<Trigger>,
     pub(crate) reset_to_defaults: Option<Trigger>,
 }
@@ -61,6 +62,7 @@ impl Description {
             state_sensors,
             states: Mutex::new(states),
             caps: effecters::caps(slot, &records, &effecter_names, &mut entities),
+            logs: crate::diagnostics::listed(&records),
             reset: effecters::reset(&records),
             reset_to_defaults: effecters::reset_to_defaults(&records),
             entities: entities.into_list(),
@@ -72,6 +74,7 @@ impl Description {
         module.sensors = self.sensors.clone();
         module.states = lock(&self.states).clone();
         module.reported_health = worst_health(&module.states);
+        module.logs = self.logs.clone();
         module.power_caps = self.caps.iter().map(|cap| cap.info.clone()).collect();
         (module.can_reset, module.can_reset_to_defaults) =
             (self.reset.is_some(), self.reset_to_defaults.is_some());

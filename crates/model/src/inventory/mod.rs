@@ -5,17 +5,22 @@
 
 mod attestation;
 mod bus;
+mod firmware;
 mod module;
 mod parts;
 mod sensor;
 mod telemetry;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 use tokio::sync::watch;
+use tokio::time::Instant;
 
 pub use attestation::{Attestation, AttestationStatus, Check, Measurement, SpdmReport};
 pub use bus::BusReport;
+pub use firmware::{Activation, Firmware, LogFile};
 pub use module::{Asset, Entity, EntityKind, Health, Module, ModuleState, PowerCap, State, StateValue};
 pub use parts::LinkReport;
 pub use sensor::{Absence, Quantity, Reading, Sensor, SensorInfo, Thresholds};
@@ -25,8 +30,16 @@ use crate::WallClock;
 use crate::event::Events;
 use crate::platform::Slot;
 
+/// After a start, a slot may look empty for this long only because it has not been reached yet.
+const FIRST_LOOK: Duration = Duration::from_secs(5);
+const SETTLING_PATIENCE: Duration = Duration::from_secs(30);
+/// OCP gives a device this long from power-on.
+const BOOT_TIME: Duration = Duration::from_secs(60);
+
 #[derive(Debug, Clone)]
 pub struct Inventory {
+    started: Instant,
+    has_settled: Arc<AtomicBool>,
     topology: watch::Sender<Arc<Topology>>,
     buses: watch::Sender<Vec<BusReport>>,
     events: Events,
@@ -49,7 +62,8 @@ impl Inventory {
     pub fn new(slots: &[Slot], clock: WallClock) -> Self {
         let modules = slots.iter().map(|slot| Arc::new(Module::unknown(slot.clone()))).collect();
         let topology = watch::Sender::new(Arc::new(Topology { modules }));
-        Self { topology, buses: watch::Sender::default(), events: Events::default(), clock }
+        let (buses, events, has_settled) = Default::default();
+        Self { started: Instant::now(), has_settled, topology, buses, events, clock }
     }
 
     pub fn topology(&self) -> Arc<Topology> {
@@ -59,6 +73,29 @@ impl Inventory {
     /// Wakes when a module is replaced, not when a reading changes.
     pub fn watch(&self) -> watch::Receiver<Arc<Topology>> {
         self.topology.subscribe()
+    }
+
+    /// Whether the first discovery is over.
+    pub fn has_settled(&self) -> bool {
+        let is_over = self.is_settled() || self.started.elapsed() >= BOOT_TIME;
+        self.has_settled.fetch_or(is_over, Relaxed) || is_over
+    }
+
+    /// Waits for devices that are being discovered, for work that must not pass them over.
+    pub async fn settle(&self) {
+        let start = Instant::now();
+        while !self.is_settled() && start.elapsed() < SETTLING_PATIENCE {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    }
+
+    fn is_settled(&self) -> bool {
+        self.topology.borrow().modules.iter().all(|module| match module.state {
+            ModuleState::Starting => false,
+            ModuleState::Absent => self.started.elapsed() >= FIRST_LOOK,
+            ModuleState::Present => self.started.elapsed() >= BOOT_TIME,
+            _ => true,
+        })
     }
 
     pub fn clock(&self) -> &WallClock {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use super::{Attestation, AttestationStatus, Sensor, Telemetry};
+use super::{Attestation, AttestationStatus, Firmware, LogFile, Sensor, Telemetry};
 use crate::platform::Slot;
 
 #[derive(Debug, Clone)]
@@ -22,6 +22,9 @@ pub struct Module {
     /// For debugging only: names follow the slot.
     pub eid: Option<u8>,
     pub firmware_version: Option<String>,
+    /// Kept while the module is silent.
+    pub firmware: Vec<Firmware>,
+    pub logs: Vec<LogFile>,
     pub attestation: Attestation,
     /// By SPDM slot, the chains that have signed measurements for a caller. DER, root first.
     pub chains: BTreeMap<u8, Arc<[Vec<u8>]>>,
@@ -168,6 +171,8 @@ impl Module {
             uuid: None,
             eid: None,
             firmware_version: None,
+            firmware: Vec::new(),
+            logs: Vec::new(),
             attestation: Attestation::default(),
             chains: BTreeMap::new(),
             entities: Arc::new([]),

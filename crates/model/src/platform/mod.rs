@@ -7,6 +7,7 @@ mod host;
 mod i2c;
 mod quirks;
 mod thermal;
+mod update;
 
 use std::collections::BTreeMap;
 
@@ -25,6 +26,7 @@ pub use host::{
 pub use i2c::{AddressWidth, I2cDevice, MuxChannel};
 pub use quirks::{Quirk, SensorLimits};
 pub use thermal::{BoardSensor, ControlLaw, ControlLoop, Fan, Part, SensorInput, SensorThresholds, Zone};
+pub use update::UpdateSettings;
 
 /// The version of `platform.json` that this build writes.
 pub const FORMAT_VERSION: u32 = 1;
@@ -48,6 +50,8 @@ pub struct Platform {
     pub hardware: Hardware,
     #[serde(default)]
     pub quirks: Vec<Quirk>,
+    #[serde(default)]
+    pub update: UpdateSettings,
 }
 
 /// What every SKU of a board has in common.

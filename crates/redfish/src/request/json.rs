@@ -40,7 +40,14 @@ pub(super) async fn read_object(headers: &HeaderMap, body: Incoming) -> Result<M
     {
         Err(Failure::bad_header(StatusCode::UNSUPPORTED_MEDIA_TYPE, "Content-Type", "Send application/json."))
     } else {
-        parse(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes))
+        parse_object(&bytes)
+    }
+}
+
+pub(crate) fn parse_object(bytes: &[u8]) -> Result<Map<String, Value>, Failure> {
+    match bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes) {
+        [] => Ok(Map::new()),
+        text => parse(text),
     }
 }
 

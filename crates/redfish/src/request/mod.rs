@@ -1,7 +1,7 @@
 //! One request: who asks, for what, and the answer. Nothing of a body is read until its sender has been admitted.
 
 mod change;
-mod json;
+pub(crate) mod json;
 mod login;
 mod response;
 mod transfer;

@@ -1,7 +1,5 @@
 //! Bodies that are too large to hold: an upload as it arrives, and a file as it is sent.
 
-#![allow(dead_code, reason = "for routes that take or give a file")]
-
 use std::fs::File;
 use std::io::Read;
 use std::path::PathBuf;

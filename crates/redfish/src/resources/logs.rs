@@ -5,7 +5,7 @@ use sideband_service::Privilege::ConfigureComponents;
 use sideband_service::{Entry, Log};
 use sideband_store::LOG_CAPACITY;
 
-use super::{Content, Timestamp, View, managers};
+use super::{Content, Timestamp, View, dumps, managers};
 use crate::call::{Call, Outcome, Reply};
 use crate::messages;
 use crate::router::Router;
@@ -70,8 +70,9 @@ fn audit_log<'a>(view: &View<'a>) -> LogService<'a> {
 
 fn collection(member: &LogService) -> Value {
     let uri = member.uri.rsplit_once('/').map_or("", |(parent, _)| parent);
+    let dumps = dumps::uri(uri.trim_end_matches("/LogServices"));
     merge(
-        schema::LOG_SERVICE.collection(uri, "Log Services", [member.uri.clone()]),
+        schema::LOG_SERVICE.collection(uri, "Log Services", [member.uri.clone(), dumps]),
         json!({"Description": "The logs that are kept"}),
     )
 }

@@ -59,6 +59,7 @@ const HARDWARE: &[fn(&mut Router)] = &[
 pub(crate) mod accounts;
 pub(crate) mod audit;
 mod certificates;
+mod dumps;
 pub(crate) mod events;
 mod logs;
 mod registries;
@@ -66,6 +67,7 @@ mod root;
 pub(crate) mod sessions;
 pub(crate) mod tasks;
 mod telemetry;
+mod update;
 mod wildcards;
 
 const SERVICES: &[fn(&mut Router)] = &[
@@ -77,6 +79,8 @@ const SERVICES: &[fn(&mut Router)] = &[
     events::routes,
     logs::routes,
     telemetry::routes,
+    update::routes,
+    dumps::routes,
     registries::routes,
 ];
 
@@ -91,7 +95,6 @@ pub(crate) enum Content {
     /// Of a task monitor, which answers as another request would have.
     Outcome(Outcome),
     EventStream,
-    #[allow(dead_code, reason = "for routes that give a file")]
     File(Download),
 }
 

@@ -4,16 +4,18 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use sideband_model::command::Commands;
+use sideband_model::diagnostics::Diagnostics;
 use sideband_model::inventory::{Inventory, Module, Topology};
 use sideband_model::platform::{Platform, Sku};
 use sideband_model::trust::TrustedRoots;
-use sideband_service::{Caller, Entry, Notice, Service, ServiceError};
+use sideband_model::update::Updates;
+use sideband_service::{Caller, Dumps, Entry, Notice, Service, ServiceError};
 use sideband_store::Store;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{Semaphore, mpsc, oneshot};
 use tokio::time::Instant;
 
 use super::sensors::SensorCache;
-use super::{Content, Timestamp, events, root, tasks, telemetry};
+use super::{Content, Timestamp, chassis, dumps, events, root, systems, tasks, telemetry, update};
 use crate::StartError;
 use crate::call::Outcome;
 use crate::request::{Turns, Unsent};
@@ -30,6 +32,8 @@ pub struct Parts {
     /// The one of the platform's that this board is.
     pub sku: Sku,
     pub roots: Arc<dyn TrustedRoots>,
+    pub updates: Updates,
+    pub diagnostics: Diagnostics,
 }
 
 pub(crate) struct Site {
@@ -40,6 +44,11 @@ pub(crate) struct Site {
     pub(super) sku: Sku,
     pub(super) roots: Arc<dyn TrustedRoots>,
     pub(super) sensors: SensorCache,
+    pub(super) updates: Updates,
+    pub(super) updating: update::Updating,
+    pub(super) diagnostics: Diagnostics,
+    pub(super) dumps: Dumps,
+    pub(super) dump_queue: Arc<Semaphore>,
 
     pub(crate) router: Router,
     pub(super) uuid: String,
@@ -69,7 +78,15 @@ impl Site {
         listen: SocketAddr,
         background: mpsc::UnboundedSender<Work<()>>,
     ) -> Result<Arc<Self>, StartError> {
+        let (uuid, limits) = (root::service_uuid(&parts.store)?, &parts.platform.update);
+        // Daemons on one machine may be given the same folder.
+        let staging = limits.staging.join(&uuid);
         let site = Arc::new(Self {
+            updates: parts.updates,
+            updating: update::Updating::open(&parts.store, &staging, limits.max_package_bytes)?,
+            diagnostics: parts.diagnostics,
+            dumps: Dumps::open(&parts.store, &staging, limits.max_dump_bytes)?,
+            dump_queue: dumps::queue(),
             service: parts.service,
             platform: parts.platform,
             inventory: parts.inventory,
@@ -79,7 +96,7 @@ impl Site {
             sensors: SensorCache::default(),
 
             router: super::router(),
-            uuid: root::service_uuid(&parts.store)?,
+            uuid,
             task_results: tasks::Results::default(),
             events: events::Events::open(&parts.store)?,
             telemetry: telemetry::Telemetry::open(&parts.store)?,
@@ -92,6 +109,7 @@ impl Site {
         });
         events::start(&site);
         telemetry::start(&site);
+        update::start(&site);
         Ok(site)
     }
 
@@ -152,6 +170,18 @@ impl<'a> View<'a> {
 
     pub(super) fn module_of_processor(&self, name: &str) -> Option<&Module> {
         self.modules().find(|module| module.slot.processor == name)
+    }
+
+    /// By the URI of its chassis, or of its processor or other device.
+    pub(super) fn module_at(&self, uri: &str) -> Option<&Module> {
+        self.modules().find(|module| {
+            [chassis::module_uri(module), systems::device_uri(self, module)].iter().any(|own| own == uri)
+        })
+    }
+
+    /// Until the first discovery is over, a client would see only some of the devices.
+    pub(super) fn is_starting(&self) -> bool {
+        !self.site.inventory.has_settled()
     }
 
     /// `Some` if `id` names the system, and so its chassis.

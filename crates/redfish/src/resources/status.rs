@@ -37,7 +37,11 @@ pub(super) fn power_state(module: &Module) -> Option<&'static str> {
 /// The devices share one supply.
 fn baseboard_state(view: &View) -> &'static str {
     let is_off = view.modules().any(|module| module.state == ModuleState::PoweredOff);
-    state_name(if is_off { ModuleState::PoweredOff } else { ModuleState::Ready })
+    state_name(match () {
+        () if is_off => ModuleState::PoweredOff,
+        () if view.is_starting() => ModuleState::Starting,
+        () => ModuleState::Ready,
+    })
 }
 
 /// Of something on the baseboard that has no health of its own to report, with the `worst` of its parts.

@@ -5,14 +5,14 @@ use std::sync::{Arc, Mutex};
 
 use hyper::StatusCode;
 use serde_json::{Value, json};
-use sideband_service::{Task, TaskState, lock};
+use sideband_service::{Privilege, Task, TaskState, lock};
 
-use super::{Content, Site, Timestamp, View};
+use super::{Content, Site, Timestamp, View, update};
 use crate::call::{Call, Outcome, Reply};
 use crate::failure::{Failure, message_object};
 use crate::messages;
-use crate::router::Router;
-use crate::schema::{self, link, without_nulls};
+use crate::router::{Access, Router};
+use crate::schema::{self, link, merge, without_nulls};
 
 pub(super) const TASK_SERVICE: &str = "/redfish/v1/TaskService";
 const TASKS: &str = "/redfish/v1/TaskService/Tasks";
@@ -28,10 +28,24 @@ pub(super) fn routes(router: &mut Router) {
     router.fixed(TASKS, |view| {
         schema::TASK.collection(TASKS, "Tasks", view.site.service.tasks().ids().into_iter().map(uri))
     });
-    router.at(&format!("{TASKS}/{{}}"), |view, [id]| find(view, id).map(|(id, task)| describe(id, &task)));
-    router.at(&format!("{MONITORS}/{{}}"), |view, [id]| {
-        find(view, id).map(|(id, task)| Content::Outcome(monitor(view, id, task)))
+    router.at(&format!("{TASKS}/{{}}"), |view, [id]| {
+        find(view, id).map(|(id, task)| describe(view, id, &task))
     });
+    router
+        .at(&format!("{MONITORS}/{{}}"), |view, [id]| {
+            find(view, id).map(|(id, task)| Content::Outcome(monitor(view, id, task)))
+        })
+        .owned_by(|view, [id]| Some(find(view, id)?.1.owner))
+        .delete(Access::OwnerOr(Privilege::ConfigureManager), cancel);
+}
+
+async fn cancel(call: Call, [id]: [String; 1]) -> Outcome {
+    let running = find(&call.view(), &id).filter(|(_, task)| task.state == TaskState::Running);
+    match running.is_some_and(|(id, _)| update::cancel(&call.site, id)) {
+        true => Ok(Reply::Done),
+        false => Err(Failure::new(StatusCode::CONFLICT, &messages::CANNOT_BE_DELETED, &[])
+            .with_detail("Only a firmware update that is running can be cancelled.")),
+    }
 }
 
 pub(crate) fn uri(id: u64) -> String {
@@ -115,7 +129,7 @@ fn service() -> Value {
     schema::TASK_SERVICE.resource(TASK_SERVICE, "Task Service", properties)
 }
 
-fn describe(id: u64, task: &Task) -> Value {
+fn describe(view: &View, id: u64, task: &Task) -> Value {
     let number = id.to_string();
     let (state, status, ending) = match task.state {
         TaskState::Running => ("Running", "OK", None),
@@ -141,7 +155,11 @@ fn describe(id: u64, task: &Task) -> Value {
             "HttpHeaders": Value::from_iter(task.location.iter().map(|uri| format!("Location: {uri}"))),
         },
     });
-    schema::TASK.resource(&uri(id), &task.name, without_nulls(properties))
+    schema::TASK.resource(
+        &uri(id),
+        &task.name,
+        without_nulls(merge(properties, update::task_properties(view, id, task))),
+    )
 }
 
 const INTERRUPTED: &str = "The BMC restarted, so the work may or may not have been done.";

@@ -1,6 +1,5 @@
 //! The HTTPS certificate, which can be replaced while the server runs.
 
-mod client;
 mod self_signed;
 
 use std::net::IpAddr;
@@ -17,7 +16,6 @@ use tokio_rustls::rustls::{self, ServerConfig};
 use x509_parser::prelude::{FromDer, X509Certificate};
 
 use crate::StartError;
-pub(crate) use client::client_config;
 
 /// In the state folder.
 pub const CERTIFICATE_FILE: &str = "tls/cert.pem";
@@ -112,6 +110,12 @@ pub(crate) fn read_chain(text: &[u8]) -> Result<Chain, String> {
         None if chain.is_empty() => Err("it holds no PEM certificate".into()),
         None => Ok(chain),
     }
+}
+
+/// For when we are the client.
+pub(crate) fn trust<'a>(verify: bool, pems: impl Iterator<Item = &'a String>) -> sideband_client::Trust {
+    let certificates = pems.filter_map(|pem| read_chain(pem.as_bytes()).ok()).flatten();
+    if verify { sideband_client::Trust::Only(certificates.collect()) } else { sideband_client::Trust::Anyone }
 }
 
 pub(crate) fn chain_pem(chain: &Chain) -> String {

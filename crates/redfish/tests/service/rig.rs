@@ -10,7 +10,7 @@ use sideband_model::WallClock;
 use sideband_model::inventory::{
     Asset, EntityKind, Inventory, ModuleState, Quantity, Sensor, SensorInfo, Thresholds,
 };
-use sideband_model::platform::{Attachment, FruSource, Platform, Sku, Slot, SlotKind};
+use sideband_model::platform::{Attachment, FruSource, Platform, Sku, Slot, SlotKind, UpdateSettings};
 use sideband_model::trust::{RootRefusal, TrustedRoot, TrustedRoots};
 use sideband_redfish::{CERTIFICATE_FILE, Parts, Server};
 use sideband_service::Service;
@@ -134,6 +134,7 @@ impl Rig {
             other_skus: Vec::new(),
             hardware: Default::default(),
             quirks: Vec::new(),
+            update: UpdateSettings { staging: state.path().join("staging"), ..Default::default() },
         };
         let store = Store::open(&state).unwrap();
         let service = Service::open(store.clone()).unwrap();
@@ -149,6 +150,8 @@ impl Rig {
             platform: platform.into(),
             inventory: inventory.clone(),
             commands: Default::default(),
+            updates: Default::default(),
+            diagnostics: Default::default(),
         };
         let server = Server::new(parts, address).unwrap();
 

@@ -2,15 +2,16 @@
 
 mod effecters;
 mod events;
+mod files;
 mod repository;
 mod sensors;
+mod update;
 
 use sideband_wire::command::{CompletionCode as Code, Protocol};
 use sideband_wire::pldm::base::{
     Commands, GetCommands, GetTid, GetTypes, GetVersion, SetTid, Tid, Types, UNASSIGNED_TID, VersionList,
     Versions,
 };
-use sideband_wire::pldm::firmware::{FirmwareParameters, GetFirmwareParameters};
 use sideband_wire::pldm::fru::{self, GetTable, GetTableMetadata, TableMetadata, TablePart};
 use sideband_wire::pldm::repository::{GetTerminusUid, TerminusUid};
 use sideband_wire::pldm::{Bitmap, PldmType, TransferFlag, TransferOperation};
@@ -19,8 +20,10 @@ use sideband_wire::{Rest, Wire};
 
 pub use effecters::Effecters;
 pub use events::Events;
+pub use files::Files;
 pub use repository::Repository;
 pub use sensors::Sensors;
+pub use update::{FirmwareDevice, Flash, Habits};
 
 use crate::{Call, Served};
 
@@ -33,10 +36,11 @@ const FRU_PART_SIZE: usize = 48;
 #[derive(Debug, Default)]
 pub struct Terminus {
     pub tid: u8,
-    /// Type 2, type 4 and type 5 are each offered if they are there.
+    /// Types 2, 4, 5 and 7 are each offered if they are there.
     pub platform: Option<Platform>,
     pub fru: Option<Vec<fru::Record>>,
-    pub firmware: Option<FirmwareParameters>,
+    pub firmware: Option<FirmwareDevice>,
+    pub files: Option<Files>,
 }
 
 #[derive(Debug, Default)]
@@ -50,25 +54,33 @@ pub struct Platform {
 
 impl Terminus {
     pub fn serve(&mut self, call: &Call<'_>) -> Vec<u8> {
-        let response = match (call.header.protocol, &mut self.platform, &self.fru, &self.firmware) {
-            (Protocol::Pldm(PldmType::BASE), ..) => self.serve_base(call),
-            (Protocol::Pldm(PldmType::PLATFORM), Some(platform), ..) => platform.serve(call, self.tid),
-            (Protocol::Pldm(PldmType::FRU), _, Some(records), _) => serve_fru(call, records),
-            (Protocol::Pldm(PldmType::FIRMWARE), .., Some(firmware)) => {
-                call.serve(|GetFirmwareParameters {}| Ok(firmware.clone()))
-            }
+        let Protocol::Pldm(pldm_type) = call.header.protocol else {
+            return call.refuse(Code::INVALID_PLDM_TYPE);
+        };
+        let response = match (pldm_type, &mut *self) {
+            (PldmType::BASE, _) => self.serve_base(call).or_else(|| self.files.as_mut()?.serve(call)),
+            (PldmType::PLATFORM, Self { platform: Some(platform), tid, .. }) => platform.serve(call, *tid),
+            (PldmType::FRU, Self { fru: Some(records), .. }) => serve_fru(call, records),
+            (PldmType::FIRMWARE, Self { firmware: Some(firmware), .. }) => firmware.serve(call),
+            (PldmType::FILE, Self { files: Some(files), .. }) => files.serve(call),
             _ => Some(call.refuse(Code::INVALID_PLDM_TYPE)),
         };
         response.unwrap_or_else(|| call.refuse(Code::UNSUPPORTED_COMMAND))
     }
 
     /// The version and commands of a type that is offered.
-    fn offer(&self, pldm_type: PldmType) -> Result<(PldmVersion, &'static [u8]), Code> {
-        let (version, commands): (_, &[u8]) = match pldm_type {
-            PldmType::BASE => (Version::new(1, 1, 0), &[0x01, 0x02, 0x03, 0x04, 0x05]),
-            PldmType::PLATFORM if self.platform.is_some() => (Version::new(1, 2, 2), Platform::COMMANDS),
-            PldmType::FRU if self.fru.is_some() => (Version::new(1, 0, 1), &[0x01, 0x02]),
-            PldmType::FIRMWARE if self.firmware.is_some() => (Version::new(1, 2, 0), &[0x02]),
+    fn offer(&self, pldm_type: PldmType) -> Result<(PldmVersion, Vec<u8>), Code> {
+        let multipart: &[u8] = if self.files.is_some() { &[0x07, 0x09] } else { &[] };
+        let (version, commands) = match (pldm_type, &self.firmware) {
+            (PldmType::BASE, _) => {
+                (Version::new(1, 1, 0), [&[0x01, 0x02, 0x03, 0x04, 0x05], multipart].concat())
+            }
+            (PldmType::PLATFORM, _) if self.platform.is_some() => {
+                (Version::new(1, 2, 2), Platform::COMMANDS.into())
+            }
+            (PldmType::FRU, _) if self.fru.is_some() => (Version::new(1, 0, 1), vec![0x01, 0x02]),
+            (PldmType::FIRMWARE, Some(firmware)) => (Version::new(1, 1, 0), firmware.commands()),
+            (PldmType::FILE, _) if self.files.is_some() => (Version::new(1, 0, 0), Files::COMMANDS.into()),
             _ => return Err(INVALID_TYPE),
         };
         Ok((PldmVersion(version), commands))
@@ -93,7 +105,7 @@ impl Terminus {
             .or_else(|| {
                 call.serve(|GetCommands { pldm_type, version }| match self.offer(pldm_type)? {
                     (offered, commands) if offered == version => {
-                        Ok(Commands { commands: Bitmap::of(commands.iter().copied()) })
+                        Ok(Commands { commands: Bitmap::of(commands) })
                     }
                     _ => Err(INVALID_VERSION),
                 })

@@ -4,22 +4,24 @@ use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use sideband_responder::pldm::Terminus;
+use sideband_responder::pldm::{FirmwareDevice, Habits, Terminus};
 use sideband_responder::{Call, Control};
 use sideband_wire::command::{CompletionCode, Protocol};
 use sideband_wire::mctp::{Eid, Message, MessageType};
-use sideband_wire::pldm::TransferFlag;
 use sideband_wire::pldm::event::Event;
+use sideband_wire::pldm::firmware::State;
 use sideband_wire::pldm::fru::{GetTable, TablePart};
 use sideband_wire::pldm::repository::{GetPdr, PdrPart};
+use sideband_wire::pldm::{PldmType, TransferFlag};
 use sideband_wire::vdm::{NVIDIA, VendorId};
 use sideband_wire::{Rest, Wire};
 
 use super::design::{self, SensorDesign};
-use super::identity::{self, FIRMWARE_VERSION, Identity};
+use super::identity::Identity;
 use super::load::Load;
 use super::vendor::Vendor;
-use super::{Product, monitoring};
+use super::{Product, logs, monitoring};
+use crate::flash::Chip;
 use crate::pki::Pki;
 use crate::port::Port;
 use crate::root_of_trust::{Fault as TrustFault, RootOfTrust};
@@ -35,6 +37,8 @@ pub(super) struct Firmware {
     terminus: Terminus,
     sensors: Vec<SensorDesign>,
     vendor: Option<Vendor>,
+    update_agent: Eid,
+    is_activating: bool,
 }
 
 fn trust_fault(fault: &Fault) -> Option<TrustFault> {
@@ -57,6 +61,7 @@ impl Firmware {
         settings: &Devices,
         faults: &BTreeSet<Fault>,
         pki: &Pki,
+        chip: Chip,
     ) -> Result<Self, SimError> {
         let identity = Identity::new(product, position, faults.contains(&Fault::SwappedCard));
         let uuid = if faults.contains(&Fault::ZeroUuid) { [0; 16] } else { identity.uuid() };
@@ -82,12 +87,15 @@ impl Firmware {
             ..Control::default()
         };
         let sensors = product.sensors(settings.thermal_sensors, faults.contains(&Fault::ExtraSensor));
+        let version = chip.version();
+        // A GPU cannot keep its calibration while its flash is erased.
+        let metadata = if product == Product::Gpu { identity.uuid().repeat(6) } else { Vec::new() };
         Ok(Self {
             port: Port::new(control, settings.discovery_notify),
             root_of_trust: RootOfTrust::new(
                 pki,
                 &identity.serial,
-                FIRMWARE_VERSION,
+                &version,
                 faults.iter().find_map(trust_fault),
             )?,
             terminus: Terminus {
@@ -96,11 +104,14 @@ impl Firmware {
                     .pldm_monitoring
                     .then(|| monitoring::platform(product, uuid, settings, &sensors, faults)),
                 fru: Some(identity.pldm_fru()),
-                firmware: Some(identity::firmware()),
+                firmware: Some(FirmwareDevice::new(Box::new(chip), Habits { metadata, ..Habits::default() })),
+                files: Some(logs::at_boot(product.model(), &identity.serial, &version, sensors.len())),
             },
             product,
             sensors,
             vendor,
+            update_agent: Eid::NULL,
+            is_activating: false,
         })
     }
 
@@ -123,7 +134,11 @@ impl Firmware {
         match call.header.protocol {
             Protocol::Control => self.port.serve_control(&call, message.source),
             Protocol::Pldm(_) if call.is_request() => {
-                let response = self.terminus.serve(&call);
+                let (was_idle, response) = (self.update_state() == State::IDLE, self.terminus.serve(&call));
+                if was_idle {
+                    self.update_agent = message.source;
+                }
+                self.is_activating |= self.update_state() == State::ACTIVATE;
                 Some(if faults.contains(&Fault::EndlessTransfer) {
                     never_end(&call, response)
                 } else {
@@ -132,6 +147,10 @@ impl Firmware {
             }
             Protocol::Vendor { .. } if call.is_request() => {
                 self.vendor.as_mut()?.serve(&call, faults.contains(&Fault::LinkDown), load, random)
+            }
+            Protocol::Pldm(PldmType::FIRMWARE) => {
+                self.terminus.firmware.as_mut()?.take_answer(&call);
+                None
             }
             Protocol::Pldm(_) => {
                 self.terminus.platform.as_mut()?.events.outbox.take_answer(&call.header);
@@ -142,6 +161,23 @@ impl Firmware {
                 None
             }
         }
+    }
+
+    pub(super) fn update_state(&self) -> State {
+        self.terminus.firmware.as_ref().map_or(State::IDLE, FirmwareDevice::state)
+    }
+
+    pub(super) fn advance(&mut self, now: Duration, faults: &BTreeSet<Fault>) {
+        if let Some(device) = &mut self.terminus.firmware {
+            device.habits.overreaches = faults.contains(&Fault::OverreachingUpdate);
+            device.habits.wants_whole_set = faults.contains(&Fault::WholeSetOnly);
+            device.advance(now);
+        }
+    }
+
+    pub(super) fn update_request(&mut self, faults: &BTreeSet<Fault>) -> Option<Message> {
+        let device = self.terminus.firmware.as_mut().filter(|_| !faults.contains(&Fault::StalledUpdate))?;
+        Some(self.port.start(self.update_agent, device.due()?))
     }
 
     pub(super) fn cap(&self) -> Option<f64> {
@@ -155,6 +191,9 @@ impl Firmware {
         load: &Load,
         random: &mut Random,
     ) -> ControlFlow<()> {
+        if self.is_activating && self.update_state() == State::IDLE {
+            return ControlFlow::Break(());
+        }
         let Some(platform) = &mut self.terminus.platform else { return ControlFlow::Continue(()) };
         monitoring::measure(self.product, platform, self.terminus.tid, &self.sensors, faults, load, random);
         if !faults.contains(&Fault::StuckCap) {
@@ -169,7 +208,7 @@ impl Firmware {
             .map_or(ControlFlow::Continue(()), |_| ControlFlow::Break(()))
     }
 
-    pub(super) fn unasked(&mut self, now: Duration) -> Vec<Message> {
+    pub(super) fn unasked(&mut self, now: Duration, faults: &BTreeSet<Fault>) -> Vec<Message> {
         let events = self.terminus.platform.as_mut().map(|platform| &mut platform.events);
         let pldm = events.and_then(|events| Some((events.receiver, events.outbox.due(now)?)));
         let vendor =
@@ -177,6 +216,7 @@ impl Firmware {
         let notice = self.port.notice(now);
         notice
             .into_iter()
+            .chain(self.update_request(faults))
             .chain([pldm, vendor].into_iter().flatten().map(|(to, bytes)| self.port.start(to, bytes)))
             .collect()
     }
@@ -190,6 +230,7 @@ impl Firmware {
     }
 
     pub(super) fn report_gpu_error(&mut self, now: Duration) {
+        self.terminus.files.iter_mut().for_each(logs::crash);
         if let Some(vendor) = &mut self.vendor {
             vendor.report_error(now);
         }

@@ -3,7 +3,6 @@
 use ring::digest::{SHA256, digest};
 use sideband_attest::{FormatError, Reference};
 use sideband_wire::fru::{BoardArea, EncodeError, File, Fru, ProductArea};
-use sideband_wire::pldm::firmware::{Component, ComponentId, FirmwareParameters, Image, VersionString};
 use sideband_wire::pldm::fru::{FieldType, Record, RecordType};
 use sideband_wire::pldm::text::StringType;
 
@@ -12,12 +11,19 @@ use crate::root_of_trust::RootOfTrust;
 
 const MANUFACTURER: &str = "Sideband Simulator";
 pub const MODEL: &str = "Simulated GPU";
-pub(super) const FIRMWARE_VERSION: &str = "1.0.0";
+pub(crate) const FACTORY_VERSION: &str = "1.0.0";
 const HARDWARE_VERSION: &str = "A1";
 
 /// What the simulated vendor publishes for a healthy device.
 pub fn reference_values() -> Result<Reference, FormatError> {
-    RootOfTrust::reference(MODEL, FIRMWARE_VERSION)
+    RootOfTrust::reference(MODEL, FACTORY_VERSION)
+}
+
+pub(super) fn uuid_of(name: &str) -> [u8; 16] {
+    let mut uuid = digest(&SHA256, name.as_bytes()).as_ref().first_chunk().copied().unwrap_or([0; 16]);
+    // Version 8: made by a method of our own.
+    (uuid[6], uuid[8]) = (uuid[6] & 0x0f | 0x80, uuid[8] & 0x3f | 0x80);
+    uuid
 }
 
 #[derive(Debug, Clone)]
@@ -32,11 +38,7 @@ impl Identity {
     }
 
     pub(super) fn uuid(&self) -> [u8; 16] {
-        let mut uuid =
-            digest(&SHA256, self.serial.as_bytes()).as_ref().first_chunk().copied().unwrap_or([0; 16]);
-        // Version 8: made by a method of our own.
-        (uuid[6], uuid[8]) = (uuid[6] & 0x0f | 0x80, uuid[8] & 0x3f | 0x80);
-        uuid
+        uuid_of(&self.serial)
     }
 
     /// With a DSP0220 table behind the IPMI areas, whose one file has a format of the simulator's own.
@@ -77,22 +79,5 @@ impl Identity {
         ];
         let fields = fields.map(|(field, text)| (field, text.as_bytes().to_vec())).into();
         vec![Record { record_set: 1, record_type: RecordType::GENERAL, encoding: StringType::ASCII, fields }]
-    }
-}
-
-pub(super) fn firmware() -> FirmwareParameters {
-    let version = VersionString::ascii(FIRMWARE_VERSION);
-    let component = Component {
-        id: ComponentId { classification: 0x000a, identifier: 0x0010, classification_index: 0 },
-        active: Image { comparison_stamp: 1, version: version.clone(), release_date: [0; 8] },
-        pending: Image::default(),
-        activation_methods: 0,
-        capabilities: 0,
-    };
-    FirmwareParameters {
-        capabilities: 0,
-        active: version,
-        pending: VersionString::default(),
-        components: vec![component],
     }
 }

@@ -4,6 +4,7 @@ mod design;
 mod firmware;
 mod identity;
 mod load;
+mod logs;
 mod monitoring;
 mod pcie_part;
 mod product;
@@ -15,12 +16,14 @@ use std::time::Duration;
 
 use sideband_responder::Control;
 use sideband_wire::mctp::{Eid, Message, Packet};
+use sideband_wire::pldm::firmware::State;
 
+pub(crate) use identity::FACTORY_VERSION;
 pub use identity::{MODEL, reference_values};
-pub(crate) use product::Product;
-pub use product::all_reference_values;
+pub(crate) use product::{Product, REGULATOR};
 
 use crate::fault::Kind;
+use crate::flash::{Chip, Flashes};
 use crate::node::Sent;
 use crate::pki::Pki;
 use crate::scenario::Devices;
@@ -42,6 +45,7 @@ pub(crate) struct Gpu {
     powered: bool,
     settings: Devices,
     pki: Arc<Pki>,
+    flashes: Arc<Flashes>,
     faults: BTreeSet<Fault>,
     random: Random,
     load: Load,
@@ -57,10 +61,12 @@ impl Gpu {
         settings: &Devices,
         seed: u64,
         pki: Arc<Pki>,
+        flashes: Arc<Flashes>,
     ) -> Result<Self, SimError> {
         let (faults, mut random) = (BTreeSet::new(), Random::new(seed ^ (position as u64) << 32));
+        let chip = Chip::boot(&flashes, slot, product, settings, &faults);
         Ok(Self {
-            firmware: Firmware::boot(product, position, settings, &faults, &pki)?,
+            firmware: Firmware::boot(product, position, settings, &faults, &pki, chip)?,
             load: Load::new(&mut random),
             slot: slot.into(),
             product,
@@ -68,6 +74,7 @@ impl Gpu {
             powered: true,
             settings: settings.clone(),
             pki,
+            flashes,
             faults,
             random,
             answers_from: BOOT_TIME,
@@ -75,7 +82,9 @@ impl Gpu {
     }
 
     pub(crate) fn restart(&mut self, now: Duration) -> Result<(), SimError> {
-        self.firmware = Firmware::boot(self.product, self.position, &self.settings, &self.faults, &self.pki)?;
+        let chip = Chip::boot(&self.flashes, &self.slot, self.product, &self.settings, &self.faults);
+        self.firmware =
+            Firmware::boot(self.product, self.position, &self.settings, &self.faults, &self.pki, chip)?;
         self.answers_from = now + if self.has(Fault::SlowBoot) { SLOW_BOOT_TIME } else { BOOT_TIME };
         Ok(())
     }
@@ -125,6 +134,10 @@ impl Gpu {
         self.powered && now >= self.answers_from && !self.has(Fault::Silent) && !self.has(Fault::Removed)
     }
 
+    pub(crate) fn is_updating(&self) -> bool {
+        self.firmware.update_state() != State::IDLE
+    }
+
     pub(crate) fn control(&mut self) -> &mut Control {
         &mut self.firmware.port.control
     }
@@ -141,23 +154,29 @@ impl Gpu {
         if self.suffers(Fault::Lossy) {
             return None;
         }
-        let response = self.firmware.serve(&request, &self.faults, &self.load, &mut self.random)?;
+        self.firmware.advance(now, &self.faults);
+        let message = match self.firmware.serve(&request, &self.faults, &self.load, &mut self.random) {
+            Some(response) => request.response(self.eid(), response),
+            // In an update, the next request follows on the answer to the last.
+            None => self.firmware.update_request(&self.faults)?,
+        };
         let delay = match () {
             () if self.has(Fault::Late) => LATE_ANSWER,
             () if self.has(Fault::Slow) => SLOW_ANSWER,
             () => Duration::from_millis(self.settings.answer_ms.into()),
         };
-        self.send(&request.response(self.eid(), response), delay)
+        self.send(&message, delay)
     }
 
     /// Moves the load on, and gives what the device sends unasked.
     pub(crate) fn tick(&mut self, now: Duration) -> Vec<Sent> {
         self.load.advance(now, self.firmware.cap(), self.has(Fault::Overheat));
+        self.firmware.advance(now, &self.faults);
         if self.firmware.work(&self.faults, &self.load, &mut self.random).is_break() {
             // A restart can fail only for want of the keys, which this device has used before.
             let _ = self.restart(now);
         }
-        let messages = if self.is_up(now) { self.firmware.unasked(now) } else { Vec::new() };
+        let messages = if self.is_up(now) { self.firmware.unasked(now, &self.faults) } else { Vec::new() };
         messages.iter().filter_map(|message| self.send(message, Duration::ZERO)).collect()
     }
 

@@ -9,9 +9,9 @@ use sideband_wire::pldm::event::{ChangeFormat, Event, EventMode, RepositoryChang
 use sideband_wire::pldm::pdr::{Body, Entity};
 use sideband_wire::pldm::sensor::NumericState;
 
-use super::Product;
 use super::design::{self, SensorDesign};
 use super::load::Load;
+use super::{Product, logs};
 use crate::scenario::{Devices, EventDelivery};
 use crate::{Fault, Random};
 
@@ -31,7 +31,7 @@ pub(super) fn platform(
         EventDelivery::Polled => vec![EventMode::POLLED],
         EventDelivery::None => Vec::new(),
     };
-    for mut record in product.records(sensors) {
+    for mut record in product.records(sensors).into_iter().chain(logs::records()) {
         if faults.contains(&Fault::NonsenseLimits) {
             spoil_limits(&mut record);
         }

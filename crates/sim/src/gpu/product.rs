@@ -2,16 +2,21 @@
 
 use sideband_attest::{FormatError, Reference};
 use sideband_model::platform::{Sku, Slot, SlotKind};
+use sideband_wire::pldm::firmware::{Descriptor, DescriptorType};
 use sideband_wire::pldm::pdr::{Body, Entity};
 use sideband_wire::pldm::vocabulary::EntityType;
 
 use super::design::{self, SensorDesign};
-use super::identity::{FIRMWARE_VERSION, MODEL};
+use super::identity::{MODEL, uuid_of};
 use super::pcie_part;
 use crate::root_of_trust::RootOfTrust;
 use crate::scenario::SensorCount;
 
 const RETIMER_PORTS: u8 = 2;
+/// The index of a GPU's downstream device.
+pub(crate) const REGULATOR: u16 = 0x40;
+/// The enterprise number that RFC 5612 sets aside for examples.
+const EXAMPLE_VENDOR: u32 = 32473;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Product {
@@ -20,13 +25,13 @@ pub(crate) enum Product {
     Retimer,
 }
 
-/// What the simulated vendor publishes for each of its products.
-pub fn all_reference_values() -> Result<Vec<Reference>, FormatError> {
-    let products = [Product::Gpu, Product::Switch { ports: 0 }, Product::Retimer];
-    products.iter().map(|product| RootOfTrust::reference(product.model(), FIRMWARE_VERSION)).collect()
-}
-
 impl Product {
+    /// What the simulated vendor publishes for each of its products, when it runs this version.
+    pub(crate) fn reference_values(version: &str) -> [Result<Reference, FormatError>; 3] {
+        let products = [Self::Gpu, Self::Switch { ports: 0 }, Self::Retimer];
+        products.map(|product| RootOfTrust::reference(product.model(), version))
+    }
+
     /// A switch has as many ports as the board wires.
     pub(crate) fn fitting(sku: &Sku, slot: &Slot) -> Self {
         match slot.kind {
@@ -53,6 +58,23 @@ impl Product {
             Self::Switch { .. } => "SIM-SWITCH-5",
             Self::Retimer => "SIM-RETIMER-5",
         }
+    }
+
+    /// Their identifiers, the main firmware's first. A GPU also has a boot loader.
+    pub(crate) fn components(self) -> &'static [u16] {
+        match self {
+            Self::Gpu => &[0x10, 0x11],
+            Self::Switch { .. } => &[0x20],
+            Self::Retimer => &[0x30],
+        }
+    }
+
+    pub(crate) fn descriptors(self) -> Vec<Descriptor> {
+        descriptors(self.part_number())
+    }
+
+    pub(crate) fn regulator_descriptors() -> Vec<Descriptor> {
+        descriptors("SIM-REGULATOR-1")
     }
 
     /// `None` for a GPU, which has parts beside its ports.
@@ -85,4 +107,11 @@ impl Product {
             _ => design::entity(EntityType::PCIE_BUS, 2, design::IN_CARD),
         }
     }
+}
+
+fn descriptors(part_number: &str) -> Vec<Descriptor> {
+    vec![
+        Descriptor { kind: DescriptorType::IANA, data: EXAMPLE_VENDOR.to_le_bytes().into() },
+        Descriptor { kind: DescriptorType::UUID, data: uuid_of(part_number).into() },
+    ]
 }

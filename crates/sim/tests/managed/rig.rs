@@ -10,7 +10,7 @@ use sideband_model::WallClock;
 use sideband_model::command::{Action, Refusal};
 use sideband_model::event::{Event, EventKind};
 use sideband_model::inventory::{Absence, Inventory, Module, ModuleState};
-use sideband_model::platform::Platform;
+use sideband_model::platform::{Platform, Sku};
 use sideband_sim::pki::Pki;
 use sideband_sim::{Fault, Hardware, Scenario};
 use sideband_store::Store;
@@ -27,6 +27,7 @@ pub(crate) struct Rig {
     pub(crate) handle: Handle,
     pub(crate) policy: Policy,
     pub(crate) state: TempDir,
+    store: Store,
     platform: Platform,
     events: Arc<Mutex<Vec<Event>>>,
     tasks: JoinSet<std::convert::Infallible>,
@@ -47,8 +48,7 @@ impl Rig {
         let scenario = Scenario::built_in(scenario).unwrap_or_else(|| Scenario::parse(scenario).unwrap());
         let state = tempfile::tempdir().unwrap();
         let pki = Pki::open(state.path().join("sim")).unwrap();
-        let mut policy = Policy::new(&platform.attestation, &[pki.root_pem().into()]).unwrap();
-        policy.references.push(sideband_sim::reference_values().unwrap());
+        let policy = Policy::new(&platform.attestation, &[pki.root_pem().into()]).unwrap();
         let hardware = Hardware::new(&platform.default_sku, &scenario, pki, &[]).unwrap();
         let player = hardware.clone();
         tokio::spawn(async move { player.play().await });
@@ -61,15 +61,17 @@ impl Rig {
         rig
     }
 
-    fn boot(platform: Platform, hardware: Arc<Hardware>, policy: Policy, state: TempDir) -> Self {
+    fn boot(platform: Platform, hardware: Arc<Hardware>, mut policy: Policy, state: TempDir) -> Self {
+        policy.references = hardware.references();
         let sku = &platform.default_sku;
         let inventory = Inventory::new(&sku.slots, WallClock::starting_at(SystemTime::UNIX_EPOCH + TODAY));
         let (links, far_ends) = hardware.links();
+        let store = Store::open(&state).unwrap();
         let parts = Parts {
             buses: sku.buses.iter().zip(links).map(|(bus, link)| Bus::new(bus.clone(), link)).collect(),
             fru: hardware.fru_reader(),
             policy: policy.clone(),
-            store: Store::open(&state).unwrap(),
+            store: store.clone(),
             inventory: inventory.clone(),
         };
         let devices = Devices::new(&platform, sku, parts).unwrap();
@@ -77,6 +79,8 @@ impl Rig {
         let (mut listener, heard) = (inventory.events().listen(), events.clone());
         let mut tasks = JoinSet::new();
         tasks.spawn(far_ends);
+        let (vendor, add) = (hardware.clone(), devices.reference_adder());
+        tasks.spawn(async move { vendor.publish_references(add).await });
         tasks.spawn(devices.run());
         tasks.spawn(async move {
             loop {
@@ -84,15 +88,35 @@ impl Rig {
                 heard.lock().unwrap().push(event);
             }
         });
-        Self { hardware, inventory, handle, policy, state, platform, events, tasks }
+        Self { hardware, inventory, handle, policy, state, store, platform, events, tasks }
     }
 
     /// Kills the daemon, and starts another on the same hardware and state folder.
-    pub(crate) async fn restart(mut self) -> Self {
+    pub(crate) async fn restart(self) -> Self {
+        self.restart_after(async |_| {}).await
+    }
+
+    /// `outage` is what happens while no daemon runs.
+    pub(crate) async fn restart_after(mut self, outage: impl AsyncFnOnce(&Self)) -> Self {
+        self.store.cut_off();
         self.tasks.shutdown().await;
+        outage(&self).await;
         let rig = Self::boot(self.platform, self.hardware, self.policy, self.state);
         rig.until_all_ready(30).await;
         rig
+    }
+
+    pub(crate) async fn cycle_ac(self) -> Self {
+        self.restart_after(async |rig| {
+            rig.hardware.set_ac_power(false).unwrap();
+            wait(1.0).await;
+            rig.hardware.set_ac_power(true).unwrap();
+        })
+        .await
+    }
+
+    pub(crate) fn sku(&self) -> &Sku {
+        &self.platform.default_sku
     }
 
     pub(crate) fn module(&self, slot: &str) -> Arc<Module> {

@@ -14,7 +14,7 @@ use crate::rig::{Rig, wait};
 
 /// The longest that any thermal or power sensor of these slots went unread. A read that falls between two
 /// looks is missed, so this can only err on the long side.
-async fn longest_gap(rig: &Rig, slots: std::ops::Range<usize>, seconds: u32) -> Duration {
+pub(crate) async fn longest_gap(rig: &Rig, slots: std::ops::Range<usize>, seconds: u32) -> Duration {
     let modules = rig.modules();
     let sensors = modules[slots].iter().flat_map(|module| module.sensors.iter());
     let thermal =

@@ -2,7 +2,7 @@
 
 use super::PldmType;
 use crate::command::{Protocol, commands};
-use crate::layout;
+use crate::{codes, layout};
 
 commands! {
     Protocol::Pldm(PldmType::FILE);
@@ -10,6 +10,14 @@ commands! {
     0x02 "DfClose" Close => (),
     0x03 "DfHeartbeat" Heartbeat => HeartbeatInterval,
     0x10 "DfProperties" GetProperty => Property,
+}
+
+codes! {
+    pub struct FileClass(u8) {
+        OEM = 0 "OEM", BOOT_LOG = 1 "boot log", DIAGNOSTIC_LOG = 4 "diagnostic log", CRASH_DUMP = 5 "crash dump",
+        SECURITY_LOG = 6 "security log", FRU = 7 "FRU data", TELEMETRY = 8 "telemetry file",
+        TELEMETRY_LOG = 9 "telemetry log", DIRECTORY = 0xff "directory",
+    }
 }
 
 layout! {

@@ -8,6 +8,7 @@ mod messages;
 pub(super) mod privileges;
 pub(super) mod protocol;
 mod requests;
+pub(super) mod update;
 pub(super) mod validators;
 
 use std::fs;

@@ -126,6 +126,7 @@ fn fill_collections(bench: &Bench, daemon: &mut Daemon, slot: &str) -> Result<St
     let trusted =
         json!({"CertificateString": fs::read_to_string(daemon.certificate())?, "CertificateType": "PEM"});
     daemon.change("operator", "POST", SUBSCRIPTIONS, json!({"Destination": format!("{URL}/no-listener")}))?;
+    daemon.change(USER, "POST", "/redfish/v1/UpdateService/RemoteServerCertificates", trusted.clone())?;
     daemon.change(USER, "POST", &format!("{SUBSCRIPTIONS}/1/Certificates"), trusted)?;
     let definition = json!({"MetricProperties": ["/redfish/v1/Managers/BMC#/Status/Health"], "Schedule": {"RecurrenceInterval": "PT1M"}});
     daemon.change(USER, "POST", "/redfish/v1/TelemetryService/MetricReportDefinitions", definition)?;
@@ -142,6 +143,15 @@ fn fill_collections(bench: &Bench, daemon: &mut Daemon, slot: &str) -> Result<St
     daemon.wait_for("the task's end", "/redfish/v1/TaskService/Tasks/1", |task| {
         task.get("EndTime").is_some()
     })?;
+
+    for owner in ["Systems/System", "Managers/BMC"] {
+        let dumps = format!("/redfish/v1/{owner}/LogServices/Dump");
+        let collect = format!("{dumps}/Actions/LogService.CollectDiagnosticData");
+        daemon.change(USER, "POST", &collect, json!({"DiagnosticDataType": "Manager"}))?;
+        daemon.wait_for("a dump", &format!("{dumps}/Entries"), |all| {
+            all.get("Members@odata.count") == Some(&json!(1))
+        })?;
+    }
 
     let mut curl = daemon.client("curl");
     curl.args(["--silent", "--user", &format!("reader:{PASSWORD}"), "--cacert"]).arg(daemon.certificate());

@@ -18,14 +18,6 @@ const UBB8_MIN_PASSES: u64 = 20_000;
 pub(super) const ARM_NODE_MIN_PASSES: u64 = 4_800;
 const PROFILE_MIN_PASSES: u64 = 5_000;
 
-/// What the profiles ask of firmware update and dumps, which the service lacks. Exactly these must fail.
-const NOT_SERVED: [&str; 4] = [
-    "property AdditionalDataURI",
-    "property UpdateService",
-    "resource SoftwareInventoryCollection",
-    "resource UpdateService",
-];
-
 struct Report {
     passes: u64,
     warnings: u64,
@@ -46,6 +38,7 @@ pub(crate) fn service_on_arm_node(bench: &Bench) -> Result<String> {
     let validate =
         |daemon: &Daemon, name| validate(daemon, &schemas, &folder.join(name), ARM_NODE_MIN_PASSES);
     let mut daemon = ARM_NODE.start(bench, &folder)?;
+    super::update::leave_traces(bench, &daemon, &folder)?;
     let healthy = validate(&daemon, "healthy")?;
 
     daemon.inject(bench, &["fault", "SLOT_1", "silent"])?;
@@ -93,6 +86,7 @@ pub(crate) fn ubb_profiles(bench: &Bench) -> Result<String> {
     let daemon = UBB8.start(bench, &folder)?;
     // The profiles want a log entry with an origin and a resolution.
     daemon.inject(bench, &["fault", "OAM_0", "gpu-error"])?;
+    super::update::leave_traces(bench, &daemon, &folder)?;
     let mut found = Vec::new();
     for version in ["1.1.0", "2.0.0"] {
         let profile = format!("redfish/profiles/corrected/OCP_UBB_BaselineManagement.v{version}.json");
@@ -100,14 +94,10 @@ pub(crate) fn ubb_profiles(bench: &Bench) -> Result<String> {
         validator.arg(bench.corpus.join(profile)).args(["--collectionlimit", "LogEntry", "100"]);
         let report = Report::of(&mut validator, &folder.join(version), PROFILE_MIN_PASSES)?;
         let failed = report.failed_requirements()?;
-        ensure!(
-            failed.iter().eq(NOT_SERVED),
-            "{version} should fail on {NOT_SERVED:?}, and fails on {failed:?}: see {}",
-            report.folder.display()
-        );
-        found.push(format!("{version}: {} passed, {} warnings", report.passes, report.warnings));
+        ensure!(report.failures == 0, "{version} fails on {failed:?}: see {}", report.folder.display());
+        found.push(format!("{version}: {} passed, {} warnings, 0 failed", report.passes, report.warnings));
     }
-    Ok(format!("{}; not served: {}", found.join("; "), NOT_SERVED.join(", ")))
+    Ok(found.join("; "))
 }
 
 impl Report {

@@ -20,7 +20,7 @@ use crate::output::{self, Outcome};
 use summary::Login;
 
 /// In the state folder. Only `run` keeps a password in the clear, so that it can print lines that work.
-const PASSWORD_FILE: &str = "admin-password";
+pub(super) const PASSWORD_FILE: &str = "admin-password";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -100,7 +100,7 @@ impl Bmc<'_> {
             links,
             fru: self.hardware.fru_reader(),
             extra_roots: vec![self.root_pem.clone()],
-            extra_references: sideband_sim::all_reference_values()?,
+            extra_references: self.hardware.references(),
         };
         let daemon = Daemon::new(&self.simulation.platform, self.sku, drivers, store.clone(), listener)?;
         let (service, inventory) = (daemon.service.clone(), daemon.inventory.clone());
@@ -132,14 +132,16 @@ impl Bmc<'_> {
                 power_good.changed().await?;
             }
         };
+        let references = self.hardware.publish_references(daemon.reference_adder());
         tokio::select! {
-                    biased;
-                    failed = follow_device_power => failed,
-                    never = daemon.run() => match never {},
-        () = service.reset_requested() => Ok(()),
-                    never = far_ends => match never {},
-                    failed = summarise => failed,
-                }
+            biased;
+            failed = follow_device_power => failed,
+            never = references => match never {},
+            never = daemon.run() => match never {},
+            () = service.reset_requested() => Ok(()),
+            never = far_ends => match never {},
+            failed = summarise => failed,
+        }
     }
 }
 

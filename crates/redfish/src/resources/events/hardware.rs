@@ -12,7 +12,7 @@ use super::MAX_TEXT_CHARS;
 use crate::body::clipped;
 use crate::messages::{self, Message};
 use crate::render::tree_of;
-use crate::resources::{Site, View, chassis, fabrics, integrity, managers, status, systems};
+use crate::resources::{Site, View, chassis, fabrics, integrity, managers, status, systems, update};
 
 /// Events that came together share one write, up to this many.
 const BATCH: usize = 64;
@@ -86,6 +86,14 @@ fn entry(view: &View, Event { at, subject, kind }: &Event) -> Option<Entry> {
             let owner = module.and_then(|module| fabrics::switch_uri(view, module)).unwrap_or(device);
             (said, existing(Some(format!("{owner}/Ports/{id}"))))
         }
+        EventKind::FirmwareActivated { firmware, version } => (
+            (&messages::UPDATE_SUCCESSFUL, vec![firmware.clone(), version.clone()]),
+            existing(Some(update::firmware_uri(firmware))),
+        ),
+        EventKind::FirmwareLost { firmware, version } => (
+            (&messages::ACTIVATE_FAILED, vec![version.clone(), firmware.clone()]),
+            existing(Some(update::firmware_uri(firmware))),
+        ),
         EventKind::HealthChanged(_) => (health(subject), device),
         EventKind::Replaced { .. } => ((&messages::RESOURCE_CHANGED, Vec::new()), chassis),
         EventKind::DeviceError { .. } => (about(&messages::PLATFORM_ERROR), device),
@@ -102,6 +110,7 @@ fn entry(view: &View, Event { at, subject, kind }: &Event) -> Option<Entry> {
     let detail = match kind {
         EventKind::SensorHealthChanged { .. }
         | EventKind::HealthChanged(_)
+        | EventKind::FirmwareActivated { .. }
         | EventKind::StateChanged { cause: None, .. } => String::new(),
         _ => format!("{subject}: {}.", clipped(&kind.to_string(), MAX_TEXT_CHARS)),
     };

@@ -11,7 +11,6 @@ use sideband_service::Privilege::{ConfigureComponents, ConfigureManager};
 use sideband_service::lock;
 
 use super::feed::{RESOURCE_TYPES, SEVERITIES, unversioned};
-use super::post::Destination;
 use super::push::{self, RetryPolicy, Trouble};
 use super::{Stored, stream};
 use crate::body::{Body, Reference};
@@ -200,7 +199,7 @@ fn describe(view: &View, id: u64, subscription: &Subscription) -> Value {
 fn read_new(call: &mut Call) -> Result<Subscription, Failure> {
     let (view, body) = (call.site.view(Some(&call.caller)), &mut call.body);
     let destination: String = body.required("Destination")?;
-    Destination::parse(&destination).ok_or_else(|| {
+    sideband_client::http::Url::parse(&destination).ok_or_else(|| {
         body.invalid("Destination").with_detail("Give an https or http URL. Credentials go in HttpHeaders.")
     })?;
     body.choice("Protocol", &[("Redfish", ())])?;

@@ -1,4 +1,4 @@
-//! Whom to trust when we are the client.
+//! Which servers to trust.
 
 use std::sync::Arc;
 
@@ -8,17 +8,20 @@ use tokio_rustls::rustls::crypto::{self, CryptoProvider, ring};
 use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use tokio_rustls::rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 
-use super::Chain;
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Trust {
+    Anyone,
+    /// The server must show one of these itself, or a certificate for its name that one of them issued.
+    Only(Vec<CertificateDer<'static>>),
+}
 
 #[derive(Debug)]
 struct Verifier {
-    trusted: Option<Chain>,
+    trusted: Trust,
     provider: Arc<CryptoProvider>,
 }
 
-/// The server must show one of `trusted` itself, or a certificate for its name that one of them issued. `None`
-/// trusts anyone.
-pub(crate) fn client_config(trusted: Option<Chain>) -> Result<ClientConfig, Error> {
+pub(crate) fn client_config(trusted: Trust) -> Result<ClientConfig, Error> {
     #[expect(
         deprecated,
         reason = "only for want of post-quantum key exchange; ring is our one crypto library"
@@ -42,8 +45,9 @@ impl ServerCertVerifier for Verifier {
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         // What `openssl req -x509` makes is a CA's certificate, which path validation refuses as a leaf.
-        let Some(trusted) = self.trusted.as_ref().filter(|trusted| !trusted.contains(leaf)) else {
-            return Ok(ServerCertVerified::assertion());
+        let trusted = match &self.trusted {
+            Trust::Only(trusted) if !trusted.contains(leaf) => trusted,
+            _ => return Ok(ServerCertVerified::assertion()),
         };
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(trusted.iter().cloned());

@@ -1,0 +1,139 @@
+//! `SimpleUpdate`: a package that is fetched from a server, and the certificates that vouch for such servers.
+
+use std::time::Duration;
+
+use http_body_util::Empty;
+use hyper::body::Bytes;
+use hyper::{Method, StatusCode, header};
+use sideband_client::Trust;
+use sideband_client::http::{self, Problem, Url};
+use sideband_service::Privilege::ConfigureManager;
+use sideband_service::{Draft, Turn};
+use tokio::time::timeout;
+
+use super::{Order, Settings, TASK_NAME, hand_over, progress, take_turn};
+use crate::body::shortened;
+use crate::call::{Call, Outcome, Reply};
+use crate::failure::Failure;
+use crate::resources::{Site, certificates, number, tasks};
+use crate::router::Router;
+use crate::{messages, schema, tls};
+
+pub(super) const CERTIFICATES: &str = "/redfish/v1/UpdateService/RemoteServerCertificates";
+pub(super) const PROTOCOLS: [&str; 2] = ["HTTP", "HTTPS"];
+/// For an answer, and for each piece of it.
+const PATIENCE: Duration = Duration::from_secs(30);
+const MAX_CERTIFICATES: usize = 4;
+
+pub(super) fn routes(router: &mut Router) {
+    router
+        .fixed(CERTIFICATES, |view| {
+            let settings = view.site.updating.settings.get();
+            let members = settings.server_certificates.keys().map(|id| format!("{CERTIFICATES}/{id}"));
+            schema::CERTIFICATE.collection(CERTIFICATES, "Trusted Certificates", members)
+        })
+        .readable_by(ConfigureManager)
+        .post(ConfigureManager, trust);
+    router
+        .at(&format!("{CERTIFICATES}/{{}}"), |view, [id]| {
+            let settings = view.site.updating.settings.get();
+            let chain = tls::read_chain(settings.server_certificates.get(&number(id)?)?.as_bytes()).ok()?;
+            Some(certificates::describe(&format!("{CERTIFICATES}/{id}"), "Trusted Certificate", &chain))
+        })
+        .readable_by(ConfigureManager)
+        .delete(ConfigureManager, distrust);
+}
+
+async fn trust(mut call: Call, []: [String; 0]) -> Outcome {
+    let pem = tls::chain_pem(&certificates::read_chain(&mut call.body)?.0);
+    call.body.finish()?;
+    let add = |Settings { server_certificates: trusted, .. }: &mut Settings| {
+        if trusted.len() >= MAX_CERTIFICATES {
+            return Err(Failure::full(MAX_CERTIFICATES));
+        }
+        let id = trusted.keys().next_back().map_or(1, |last| last.saturating_add(1));
+        trusted.insert(id, pem);
+        Ok(Reply::Created(format!("{CERTIFICATES}/{id}")))
+    };
+    call.site.updating.settings.change(add).await
+}
+
+async fn distrust(call: Call, [id]: [String; 1]) -> Outcome {
+    let remove = |settings: &mut Settings| {
+        settings.server_certificates.retain(|kept, _| Some(*kept) != number(&id));
+        Ok(Reply::Done)
+    };
+    call.site.updating.settings.change(remove).await
+}
+
+pub(super) async fn simple_update(mut call: Call, []: [String; 0]) -> Outcome {
+    let image: String = call.body.required("ImageURI")?;
+    let protocol =
+        call.body.choice("TransferProtocol", &PROTOCOLS.map(|name| (name, name.to_ascii_lowercase())))?;
+    let image = match protocol {
+        Some(scheme) if !image.contains("://") => format!("{scheme}://{image}"),
+        _ => image,
+    };
+    let url = Url::parse(&image).ok_or_else(|| {
+        call.body.hide("ImageURI");
+        call.body
+            .invalid("ImageURI")
+            .with_detail("Give an http or https URL. Credentials go in Username and Password.")
+    })?;
+    let (user, password) =
+        (call.body.optional::<String>("Username")?, call.body.optional::<String>("Password")?);
+    let authorization = user.map(|user| http::basic(&user, &password.unwrap_or_default()));
+    call.site.inventory.settle().await;
+    let order = Order::read(&call.site, &mut call.body)?;
+    call.body.finish()?;
+
+    let (site, turn) = (call.site.clone(), take_turn(&call.site)?);
+    let task = tasks::begin(&call, TASK_NAME).await;
+    tasks::follow(&call.site, task, async move {
+        let mut cancelled = site.updating.cancelled.subscribe();
+        let draft = tokio::select! {
+            draft = fetch(&site, turn, &url, authorization) => draft?,
+            _ = async { cancelled.wait_for(|last| *last == task).await.map(drop) } => {
+                return Err(not_fetched(&url, "the update was cancelled".into()));
+            }
+        };
+        hand_over(&site, task, draft, order);
+        progress::report(site, task).await
+    });
+    Ok(Reply::Task(task))
+}
+
+fn not_fetched(url: &Url, why: Problem) -> Failure {
+    let name = url.path().split('?').next().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
+    Failure::new(StatusCode::BAD_GATEWAY, &messages::TRANSFER_FAILED, &[&shortened(name), "BMC"])
+        .with_detail(format!("It cannot be fetched from {}: {why}.", url.authority()))
+}
+
+async fn fetch(site: &Site, turn: Turn, url: &Url, authorization: Option<String>) -> Result<Draft, Failure> {
+    let settings = site.updating.settings.get();
+    let trust = tls::trust(!settings.trust_any_server, settings.server_certificates.values());
+    if url.is_https && trust == Trust::Only(Vec::new()) {
+        let why = "no certificate is trusted. POST one to RemoteServerCertificates, or set VerifyRemoteServerCertificate to false";
+        return Err(not_fetched(url, why.into()));
+    }
+    let mut request = url.request(Method::GET, url.path());
+    if let Some(authorization) = authorization {
+        request = request.header(header::AUTHORIZATION, authorization);
+    }
+    let ask = async { url.send(&trust, request.body(Empty::<Bytes>::new())?).await };
+    let mut response = patiently(url, ask).await?;
+    if response.status != StatusCode::OK {
+        return Err(not_fetched(url, format!("it answered {}", response.status).into()));
+    }
+    let mut draft = site.updating.staging.begin(turn, response.length().unwrap_or(0)).await?;
+    while let Some(chunk) = patiently(url, response.chunk()).await? {
+        draft.write(&chunk).await?;
+    }
+    draft.finish().await?;
+    Ok(draft)
+}
+
+async fn patiently<T>(url: &Url, work: impl Future<Output = Result<T, Problem>>) -> Result<T, Failure> {
+    let late = |_| Err(format!("it sent nothing for {} s", PATIENCE.as_secs()).into());
+    timeout(PATIENCE, work).await.unwrap_or_else(late).map_err(|why| not_fetched(url, why))
+}
