@@ -191,6 +191,8 @@ pub(crate) fn parse_number(text: &str) -> Option<i128> {
 
 fn warn_of_near_miss(name: &str, knob: &Knob, known: &[String], report: &mut Report) {
     let mut near = near_matches(name, known, if name.len() < 10 { 1 } else { 2 });
+    // The name as the header has it.
+    near.extend(known.iter().find(|known| name.strip_prefix("CONFIG_") == Some(known.as_str())).cloned());
     // A last word that is cut short or spelt out, as ADDR for ADDRESS, is further than two edits.
     let same_stem = |known: &&String| {
         let (short, long) =

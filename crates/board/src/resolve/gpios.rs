@@ -10,7 +10,7 @@ use crate::description::entries::Level;
 use crate::description::roles::{GPIO_ROLES, Role};
 use crate::description::{Key, entries};
 use crate::diagnostic::{Checked, Diagnostic};
-use crate::dts::Node;
+use crate::dts::{Node, Tree};
 use crate::source::Span;
 use crate::wiring::{Direction, Pins};
 
@@ -51,6 +51,14 @@ impl Resolver<'_> {
                 );
                 self.report
                     .add(error.related(first.clone(), "the other").help("Linux gives a line to one user"));
+            }
+        }
+        for (node, chip, line) in dts_outputs(self.tree) {
+            if let Some((role, span)) = users.get(&(&chip.path(), line)) {
+                let message = format!("`{role}` uses a line that the dts gives to `{}`", node.name());
+                let error =
+                    Diagnostic::error((*span).clone(), message).related(node.span_of("gpios"), "taken here");
+                self.report.add(error.help("Linux gives a line to one user, and an LED or hog has it first"));
             }
         }
         let mut gpios: BTreeMap<_, _> = found.into_iter().map(|(role, gpio, _)| (role.role, gpio)).collect();
@@ -155,21 +163,8 @@ impl Resolver<'_> {
         Ok(Some(Gpio { name: name.to_owned(), chip: chip.path.clone(), line: line.line, active_low: false }))
     }
 
-    /// The outputs that the dts itself asks for: LEDs and hogs.
     pub(super) fn check_dts_outputs(&mut self) {
-        let leds = crate::wiring::leds(self.tree).into_iter().filter_map(|(_, led)| {
-            let mut cells = led.cells("gpios");
-            Some((led, self.tree.by_phandle(cells.next()?)?, cells.next()?))
-        });
-        let is_output_hog = |node: &Node| {
-            node.has("gpio-hog") && (node.has("output-high") || node.has("output-low")) && node.is_enabled()
-        };
-        let hogs = self
-            .tree
-            .nodes()
-            .filter(is_output_hog)
-            .filter_map(|hog| Some((hog, hog.parent()?, hog.cell("gpios")?)));
-        for (node, chip, line) in leds.chain(hogs) {
+        for (node, chip, line) in dts_outputs(self.tree) {
             self.report.take(check_pin(
                 chip,
                 line,
@@ -177,6 +172,20 @@ impl Resolver<'_> {
             ));
         }
     }
+}
+
+/// The outputs that the dts itself asks for, LEDs and hogs, each with its controller and line.
+fn dts_outputs(tree: &Tree) -> Vec<(Node<'_>, Node<'_>, u32)> {
+    let leds = crate::wiring::leds(tree).into_iter().filter_map(|(_, led)| {
+        let mut cells = led.cells("gpios");
+        Some((led, tree.by_phandle(cells.next()?)?, cells.next()?))
+    });
+    let is_output_hog = |node: &Node| {
+        node.has("gpio-hog") && (node.has("output-high") || node.has("output-low")) && node.is_enabled()
+    };
+    let hogs =
+        tree.nodes().filter(is_output_hog).filter_map(|hog| Some((hog, hog.parent()?, hog.cell("gpios")?)));
+    leds.chain(hogs).collect()
 }
 
 fn check_pin(chip: Node, line: u32, wanted: &Use) -> Checked<()> {

@@ -134,6 +134,54 @@ impl<'a> Resolver<'a> {
             .map_or_else(|| Part::Node { path: node.path() }, |device| Part::I2c { device }))
     }
 
+    /// Refuses a node that plainly cannot give a reading or drive a fan.
+    pub(super) fn require_monitor(&self, node: Node, span: &Span) -> Checked<()> {
+        let part = self.i2c.part(node);
+        let is_on_bus = node.parent().is_some_and(|parent| self.i2c.bus(parent).is_some());
+        let problem = if self.i2c.bus(node).is_some() {
+            "is an I2C bus"
+        } else if eeprom_geometry(node).is_some() {
+            "is an EEPROM"
+        } else if part.is_some_and(|part| self.i2c.channels(part).is_some()) {
+            "is a mux"
+        } else if is_on_bus && part.is_none() {
+            "has no seven-bit address in `reg`"
+        } else if is_on_bus && !node.has("compatible") {
+            "has no `compatible`"
+        } else {
+            return Ok(());
+        };
+        let name = node.label().unwrap_or(node.name());
+        Diagnostic::error(span.clone(), format!("`{name}` {problem}, so it can serve no sensor or fan"))
+            .related(node.span(), "this is the node")
+            .into()
+    }
+
+    /// Parts that Linux would never find. Those in the kernel's own trees are not the porter's to change.
+    pub(super) fn check_dts_parts(&mut self) {
+        for part in self.i2c.parts.iter().filter(|part| !part.node.span_of("reg").file.in_kernel) {
+            let (name, span) = (part.node.label().unwrap_or(part.node.name()), part.node.span_of("reg"));
+            match part.node.disabled_by() {
+                None if part.address > 0x7f => {
+                    let message =
+                        format!("`{name}` is at {:#04x}, which is not a seven-bit address", part.address);
+                    let help = format!("without the read/write bit it is {:#04x}", part.address >> 1);
+                    self.report.add(Diagnostic::error(span, message).help(help));
+                }
+                Some(bus) if bus.id == part.place.root => {
+                    // A board that itself switches a bus off means to.
+                    let status = bus.span_of("status");
+                    if status.is_built_in() || status.file.in_kernel {
+                        let message = format!("`{name}` is on {}, which the dts never enables", part.place);
+                        let help = "give the bus status = \"okay\", or \"disabled\" if that is meant";
+                        self.report.add(Diagnostic::warning(span, message).help(help));
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
     pub(super) fn eeprom(&self, node: Node, span: &Span) -> Checked<(I2cDevice, u32, AddressWidth)> {
         match self.device(node, span)?.zip(eeprom_geometry(node)) {
             Some((device, (size, width))) => Ok((device, size, width)),

@@ -69,6 +69,7 @@ pub(crate) fn resolve(
     resolver.fabrics(&mut sku, &variant.removed);
     resolver.host(&mut sku, context.names_enclosure);
     resolver.thermal(&mut sku);
+    resolver.check_dts_parts();
     resolver.check_addresses();
     resolver.check_consistency(&sku, context.system);
     (sku, hardware)

@@ -48,6 +48,7 @@ impl Resolver<'_> {
 
     fn sensor(&self, key: Key, entry: entries::Sensor) -> Checked<BoardSensor> {
         let node = self.node(&entry.part, &key.at("part"))?;
+        self.require_monitor(node, &key.at("part"))?;
         let name = entry.input.as_deref().unwrap_or("temp1");
         let input = INPUTS
             .iter()
@@ -85,9 +86,11 @@ impl Resolver<'_> {
 
     fn fan(&self, key: Key, entry: entries::Fan) -> Checked<Fan> {
         let own_duty = self.knobs.value(&format!("{}{DUTY_SUFFIX}", crate::generate::identifier(key.name())));
+        let node = self.node(&entry.part, &key.at("part"))?;
+        self.require_monitor(node, &key.at("part"))?;
         Ok(Fan {
             name: key.name().to_owned(),
-            part: self.part(self.node(&entry.part, &key.at("part"))?, &key.at("part"))?,
+            part: self.part(node, &key.at("part"))?,
             pwm: entry.pwm,
             tachometers: entry.tach.unwrap_or_else(|| vec![entry.pwm]),
             default_duty: own_duty.or(self.knobs.value(FAN_DUTY)).unwrap_or(100),

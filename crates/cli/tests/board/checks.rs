@@ -239,3 +239,41 @@ fn mistakes_in_all_three_files_are_shown_together_as_rustc_would() {
 ";
     assert!(text(&output.stderr).contains(expected), "{}", text(&output.stderr));
 }
+
+#[test]
+fn a_role_cannot_have_the_line_of_an_led_or_hog() {
+    Rig::new().replace(DTS, "&gpio0 2 ", "&gpio0 0 ").assert_error(
+        TOML,
+        "power_control",
+        "gives to `identify`",
+    );
+    let hog = "&gpio0 { held { gpio-hog; gpios = <1 0>; output-high; }; };";
+    Rig::new().add(DTS, hog).assert_error(TOML, "power_good", "gives to `held`");
+}
+
+#[test]
+fn parts_that_linux_would_never_find_are_reported() {
+    Rig::new().replace(DTS, "<0x48>", "<0x90>").assert_error(DTS, "0x90", "it is 0x48");
+    let rig = Rig::new();
+    rig.add(DTS, r#"&i2c5 { lost@49 { compatible = "ti,tmp75"; reg = <0x49>; }; };"#);
+    rig.assert_warning(DTS, "lost@49", "never enables");
+    rig.add(DTS, r#"&i2c5 { status = "disabled"; };"#).assert_clean();
+}
+
+#[test]
+fn a_sensor_or_fan_needs_a_part_that_can_serve_it() {
+    Rig::new().replace(TOML, "\"inlet\"", "\"slot1_fru\"").assert_error(TOML, "Inlet_Temp", "is an EEPROM");
+    Rig::new().replace(TOML, "\"fan_controller\"", "\"i2c0\"").assert_error(TOML, "FAN1", "is an I2C bus");
+    Rig::new().replace(DTS, "reg = <0x48>;", "").assert_error(TOML, "Inlet_Temp", "in `reg`");
+    Rig::new().replace(DTS, "compatible = \"ti,tmp75\";", "").assert_error(
+        TOML,
+        "Inlet_Temp",
+        "no `compatible`",
+    );
+}
+
+#[test]
+fn a_knob_spelt_as_its_macro_is_a_near_miss() {
+    let knob = "CONFIG_SNMP_SUPPORTED = \"1\"";
+    Rig::new().add(KNOBS, knob).assert_warning(KNOBS, knob, "did you mean `SNMP_SUPPORTED`?");
+}

@@ -53,3 +53,15 @@ fn the_porting_guide_works_as_written() {
     rig.replace(TOML, "PWR_GOOD", "PWR_GOD");
     assert_eq!(text(&rig.board(&["check", "--strict"]).stderr).trim(), printed[1].trim());
 }
+
+#[test]
+fn a_board_without_slots_says_so() {
+    let rig = Rig::new();
+    let mut run = rig.write(TOML, "").sideband(&["run", "--listen", "127.0.0.1:0", "meta-demo"]);
+    let mut daemon = run.stdout(Stdio::piped()).spawn().unwrap();
+    let lines = BufReader::new(daemon.stdout.as_mut().unwrap()).lines().map_while(Result::ok);
+    let printed = lines.take_while(|line| !line.starts_with("Redfish")).collect::<Vec<_>>().join("\n");
+    daemon.kill().unwrap();
+    daemon.wait().unwrap();
+    assert!(printed.contains("no accelerator slots") && !printed.contains("SLOT"), "{printed}");
+}

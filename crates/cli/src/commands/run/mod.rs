@@ -43,11 +43,12 @@ async fn simulate(args: &Args, simulation: &Simulation) -> Result<Infallible> {
     let sku = process::choose_sku(platform, args.simulation.chassis_id.as_deref());
     let listener = process::listen(args.listen).await?;
     let Started { hardware, socket, root_pem } = simulation.start(sku, &[])?;
-    let slots = sku.slots.len();
-    output::print(&format!(
-        "Board {} is checked. Starting its {slots} slots on simulated hardware.\n",
-        platform.board
-    ))?;
+    let what = match sku.slots.len() {
+        0 => "it".to_owned(),
+        1 => "its slot".to_owned(),
+        slots => format!("its {slots} slots"),
+    };
+    output::print(&format!("Board {} is checked. Starting {what} on simulated hardware.\n", platform.board))?;
 
     let store = RefCell::new(Store::open(&simulation.state)?);
     let bmc = Bmc { simulation, sku, hardware: &hardware, root_pem, store: &store };

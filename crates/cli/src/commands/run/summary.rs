@@ -40,6 +40,9 @@ pub(super) async fn print_when_settled(inventory: &Inventory, login: Option<&Log
 }
 
 fn slots(topology: &Topology) -> String {
+    if topology.modules.is_empty() {
+        return "This board has no accelerator slots.\n".to_owned();
+    }
     let row = |module: &Module| {
         let asset = module.asset.clone().unwrap_or_default();
         let known = |text: Option<String>| text.unwrap_or_else(|| "-".into());
