@@ -24,6 +24,7 @@ use sideband_wire::package::{Package, PackageError};
 use tokio::sync::{Mutex, watch};
 
 #[derive(Serialize, Deserialize)]
+#[serde(transparent)]
 struct Journal(Job);
 
 impl Document for Journal {

@@ -130,7 +130,7 @@ pub(super) fn board() -> Platform {
         label: SLOT.into(),
         kind: SlotKind::Card,
         attachment: Attachment { bus: "line".into(), bridge: None, address: None, static_eid: Some(EID.0) },
-        fru: FruSource::Pldm,
+        fru: FruSource::Device,
     };
     Platform {
         default_sku: Sku { buses: vec![bus], slots: vec![slot], ..Sku::default() },
