@@ -32,7 +32,7 @@ fn h4_to_h11_h51_r3_the_services_answer_and_expand() {
             "{all}"
         );
     }
-    let firmware = rig.get(&format!("{FIRMWARE}/GPU_0_FW_10"));
+    let firmware = rig.get(&format!("{FIRMWARE}/GPU_1_FW_10"));
     assert_eq!(pick(&firmware, ["Version", "Updateable", "SoftwareId"]), json!(["1.0.0", true, "0x10"]));
 }
 
@@ -118,9 +118,9 @@ fn f0_f16_f19_f88_rollback_the_same_bundle_twice_an_older_one_and_two_in_turn() 
 
 #[test]
 fn f4_f89_one_target_changes_alone_by_either_way_of_pushing() {
-    let (rig, target) = (two_cards(), format!("{FIRMWARE}/GPU_1_FW_10"));
+    let (rig, target) = (two_cards(), format!("{FIRMWARE}/GPU_2_FW_10"));
     rig.update(&rig.sample("3.0.0"), json!({"Targets": [target], "ForceUpdate": true}));
-    rig.comes_back_with("1.0.0", &[("GPU_1_FW_10", "3.0.0")]);
+    rig.comes_back_with("1.0.0", &[("GPU_2_FW_10", "3.0.0")]);
 
     let set = rig.send(
         "PATCH",
@@ -135,7 +135,7 @@ fn f4_f89_one_target_changes_alone_by_either_way_of_pushing() {
         &rig.sample("2.0.0"),
     );
     assert_eq!(ending(&rig.task(&push.unwrap())), "Completed OK");
-    rig.comes_back_with("1.0.0", &[("GPU_1_FW_10", "2.0.0")]);
+    rig.comes_back_with("1.0.0", &[("GPU_2_FW_10", "2.0.0")]);
 }
 
 #[test]
@@ -177,7 +177,7 @@ fn f18_f22_f23_f26_f27_f28_f90_every_bad_bundle_ends_as_a_critical_task() {
         bundle
     };
     let uuid_at = good.windows(4).position(|bytes| bytes == [2, 0, 16, 0]).unwrap() + 4;
-    let main = json!({"Targets": [format!("{FIRMWARE}/GPU_0_FW_10")]});
+    let main = json!({"Targets": [format!("{FIRMWARE}/GPU_1_FW_10")]});
     for (case, bundle, parameters, says) in [
         ("F27", changed(0..16, 0), json!({}), "identifier"),
         ("F28", changed(uuid_at..uuid_at + 16, 0x5a), json!({}), "header-checksum"),
@@ -186,7 +186,7 @@ fn f18_f22_f23_f26_f27_f28_f90_every_bad_bundle_ends_as_a_critical_task() {
         (
             "F22",
             changed(good.len() - 1024..good.len(), 0x5a),
-            json!({"Targets": [format!("{FIRMWARE}/GPU_0_FW_11")]}),
+            json!({"Targets": [format!("{FIRMWARE}/GPU_1_FW_11")]}),
             "security",
         ),
         ("F18 and F90", rig.sample("2.0.0 --damage signature"), json!({}), "security"),
@@ -209,7 +209,7 @@ fn f55_f56_one_bad_component_is_named_and_the_others_are_updated() {
     let named: Vec<_> = complaints(&task).iter().map(|message| message["MessageArgs"][1].clone()).collect();
     assert_eq!(
         (ending(&task).as_str(), named),
-        ("Exception Critical", vec![json!("GPU_0_FW_10"), json!("GPU_1_FW_10")])
+        ("Exception Critical", vec![json!("GPU_1_FW_10"), json!("GPU_2_FW_10")])
     );
-    rig.comes_back_with("2.0.0", &[("GPU_0_FW_10", "1.0.0"), ("GPU_1_FW_10", "1.0.0")]);
+    rig.comes_back_with("2.0.0", &[("GPU_1_FW_10", "1.0.0"), ("GPU_2_FW_10", "1.0.0")]);
 }

@@ -31,23 +31,23 @@ fn a_staged_version_shows_with_what_activates_it() {
     let message = &task["Messages"][1];
     assert_eq!(
         pick(message, ["MessageId", "MessageArgs"]),
-        json!(["Update.1.3.AwaitToActivate", ["2.0.0", "GPU_0_FW_10"]])
+        json!(["Update.1.3.AwaitToActivate", ["2.0.0", "GPU_1_FW_10"]])
     );
     assert!(
         message["Resolution"].as_str().unwrap().contains("AC power cycle (The host must be off"),
         "{message}"
     );
-    let uri = format!("{FIRMWARE}/GPU_0_FW_10");
+    let uri = format!("{FIRMWARE}/GPU_1_FW_10");
     let shown = ["Version", "Oem/Sideband/PendingVersion", "Oem/Sideband/Activation/1/Method"];
     assert_eq!(pick(&rig.get(&uri), shown), json!(["1.0.0", "2.0.0", "Reset"]));
 
     assert_eq!(
-        rig.finish("POST", "Systems/System/Processors/GPU_0/Actions/Processor.Reset", json!({})).status,
+        rig.finish("POST", "Systems/System/Processors/GPU_1/Actions/Processor.Reset", json!({})).status,
         200
     );
     rig.until(&uri, |firmware| pick(firmware, shown) == json!(["2.0.0", null, "Reset"]));
     rig.until("Systems/System/LogServices/EventLog/Entries", |log| {
-        log.to_string().contains("GPU_0_FW_10 now runs 2.0.0")
+        log.to_string().contains("GPU_1_FW_10 now runs 2.0.0")
     });
 }
 
@@ -151,13 +151,13 @@ fn the_client_says_what_would_change_and_then_does_it() {
     let rows = serde_json::from_str::<Value>(&said).unwrap()["firmware"].clone();
     assert_eq!(
         (status, pick(&rows, ["0/change", "2/id", "2/change"])),
-        (0, json!(["not a target", "GPU_1_FW_10", "update"]))
+        (0, json!(["not a target", "GPU_2_FW_10", "update"]))
     );
     assert_eq!(rig.get("TaskService/Tasks")["Members"], json!([]));
 
     let (status, said) = rig.client("update sample.pldm --target slot_2");
     assert!(
-        status == 0 && said.contains("2.0.0 is staged on GPU_1_FW_11") && said.contains("Activate it by"),
+        status == 0 && said.contains("2.0.0 is staged on GPU_2_FW_11") && said.contains("Activate it by"),
         "{said}"
     );
     rig.sample_file("0.1");

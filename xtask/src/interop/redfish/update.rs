@@ -36,7 +36,7 @@ pub(super) fn leave_traces(bench: &Bench, daemon: &Daemon, folder: &std::path::P
         tools::run(client.current_dir(folder))
     };
     ours(&["dump", "manager"])?;
-    ours(&["update", "traces.pldm", "--target", "GPU_0_FW_10"]).map(drop)
+    ours(&["update", "traces.pldm", "--target", "GPU_1_FW_10"]).map(drop)
 }
 
 pub(crate) fn with_tacklebox(bench: &Bench) -> Result<String> {
