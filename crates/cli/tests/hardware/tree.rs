@@ -102,7 +102,9 @@ fn the_baseboard_is_whole_located_and_wired_both_ways() {
     rig.inject("fault OAM_3 link-down");
     let down = rig.until(&format!("{GPU_3}/Ports/Link_0"), |port| port["LinkStatus"] == "LinkDown");
     assert_eq!(pick(&down, ["Status/Health", "CurrentSpeedGbps"]), json!(["Warning", null]));
-    assert_eq!(rig.get("Fabrics/GPU_Links")["Status"]["HealthRollup"], "Warning");
+    for above in ["Fabrics/GPU_Links", GPU_3, "Chassis/OAM_3", "Systems/UBB"] {
+        assert_eq!(rig.get(above)["Status"]["HealthRollup"], "Warning", "{above}");
+    }
 }
 
 #[test]

@@ -67,6 +67,10 @@ fn all<'a>(view: &'a View, module: &'a Module) -> impl Iterator<Item = Port<'a>>
     })
 }
 
+pub(super) fn worst_health(view: &View, module: &Module) -> Option<Health> {
+    all(view, module).filter_map(|port| port.health(view)).max()
+}
+
 fn find<'a>(view: &'a View, module: &'a Module, id: &str) -> Option<Port<'a>> {
     all(view, module).find(|port| port.id() == id)
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use sideband_model::inventory::{AttestationStatus, Health, Module, ModuleState, SensorInfo};
 
-use super::{View, integrity};
+use super::{View, integrity, ports};
 use crate::messages::{self, Message};
 use crate::schema::{link, merge, without_nulls};
 
@@ -44,6 +44,11 @@ fn baseboard_state(view: &View) -> &'static str {
     })
 }
 
+/// The worst of a module, its sensors and its ports.
+fn rollup(view: &View, module: &Module) -> Option<Health> {
+    module.health_rollup(view.now).max(ports::worst_health(view, module))
+}
+
 /// Of something on the baseboard that has no health of its own to report, with the `worst` of its parts.
 pub(super) fn rolled_up(view: &View, worst: Option<Health>) -> Value {
     json!({"State": baseboard_state(view), "Health": "OK", "HealthRollup": health_name(worst.unwrap_or(Health::Ok))})
@@ -51,7 +56,7 @@ pub(super) fn rolled_up(view: &View, worst: Option<Health>) -> Value {
 
 /// Of the system and its chassis.
 pub(super) fn of_baseboard(view: &View) -> Value {
-    rolled_up(view, view.modules().filter_map(|module| module.health_rollup(view.now)).max())
+    rolled_up(view, view.modules().filter_map(|module| rollup(view, module)).max())
 }
 
 pub(super) fn of_part(module: &Module, health: Option<Health>) -> Value {
@@ -92,7 +97,7 @@ pub(super) fn of_module(view: &View, module: &Module, name: &str) -> Value {
     json!({
         "State": state_name(module.state),
         "Health": module.health().map(health_name),
-        "HealthRollup": module.health_rollup(view.now).map(health_name),
+        "HealthRollup": rollup(view, module).map(health_name),
         "Conditions": conditions,
     })
 }
