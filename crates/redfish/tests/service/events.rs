@@ -60,7 +60,7 @@ async fn each_kind_of_event_has_a_standard_id_and_outlasts_a_restart() {
         (
             EventKind::Attested { status: AttestationStatus::Failed, cause: None },
             "ResourceEvent.1.4.ResourceStatusChangedCritical",
-            json!(["OAM_0", "Critical"]),
+            json!(["OAM_0/Attestation", "Critical"]),
             "ComponentIntegrity/GPU_0",
         ),
         (

@@ -67,7 +67,10 @@ fn entry(view: &View, Event { at, subject, kind }: &Event) -> Option<Entry> {
             ModuleState::PoweredOff => (about(&messages::POWERED_OFF), chassis),
         },
         EventKind::Attested { status: AttestationStatus::Pending, .. } => return None,
-        EventKind::Attested { .. } => (health(subject), existing(module.map(integrity::uri))),
+        // A pass must not read as news of the device's own health.
+        EventKind::Attested { .. } => {
+            (health(&format!("{subject}/Attestation")), existing(module.map(integrity::uri)))
+        }
         EventKind::SensorHealthChanged { sensor, value, from, to } => {
             let uri = format!("{chassis}/Sensors/{sensor}");
             let resource = view.find(&uri).map(|found| tree_of(view, &found.content).into_owned());
