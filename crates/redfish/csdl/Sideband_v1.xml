@@ -10,9 +10,16 @@
   <edmx:Reference Uri="http://redfish.dmtf.org/schemas/v1/Resource_v1.xml">
     <edmx:Include Namespace="Resource"/>
   </edmx:Reference>
+  <edmx:Reference Uri="http://redfish.dmtf.org/schemas/v1/ComponentIntegrity_v1.xml">
+    <edmx:Include Namespace="ComponentIntegrity.v1_0_0"/>
+  </edmx:Reference>
   <edmx:DataServices>
     <Schema xmlns="http://docs.oasis-open.org/odata/ns/edm" Namespace="Sideband">
       <Annotation Term="Redfish.OwningEntity" String="Sideband"/>
+      <Action Name="Attest" IsBound="true">
+        <Annotation Term="OData.Description" String="Attests the device again, and ends when there is a new verdict."/>
+        <Parameter Name="ComponentIntegrity" Type="ComponentIntegrity.v1_0_0.OemActions"/>
+      </Action>
     </Schema>
     <Schema xmlns="http://docs.oasis-open.org/odata/ns/edm" Namespace="Sideband.v1_0_0">
       <Annotation Term="Redfish.OwningEntity" String="Sideband"/>

@@ -1,7 +1,11 @@
 //! Signed measurements and trusted roots. Their signatures meet an outside verifier in `cargo xtask interop`.
 
+use std::fs;
+use std::path::Path;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
+use tempfile::TempDir;
 
 use crate::rig::{Rig, pick};
 
@@ -99,4 +103,42 @@ fn an_added_root_vouches_for_a_device_through_a_restart_until_it_is_removed() {
     until_verdict(json!("Failed"));
     assert_eq!(rig.send("DELETE", &added.location, Value::Null).status, 200);
     until_verdict(Value::Null);
+}
+
+#[test]
+fn a_refused_device_is_attested_on_request_and_takes_only_forced_controls() {
+    let folder = TempDir::new().unwrap();
+    let ubb8 = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../boards/meta-ast2600/meta-ubb8");
+    let board = folder.path().join("meta-ast2600/meta-ubb8");
+    fs::create_dir_all(board.join("classes")).unwrap();
+    for file in ["classes/prjconfig.bbclass", "ubb8.dts"] {
+        fs::copy(ubb8.join(file), board.join(file)).unwrap();
+    }
+    let platform = "system = 'UBB'\nbuses.smbus.i2c = 'i2c1'\nattestation.policy = 'enforce'\n\
+                    slots.OAM_0 = { address = 0x30, fru = 'oam0_fru' }";
+    fs::write(board.join("platform.toml"), platform).unwrap();
+    let rig = Rig::start(board.to_str().unwrap(), "[[fault]]\nname = 'bad-signature'\ntarget = 'OAM_0'");
+    let integrity = "ComponentIntegrity/GPU_0";
+    let before = rig.until(integrity, |it| it["Status"]["Health"] == "Critical");
+    rig.until_all_are("Enabled");
+
+    let attest = before["Actions"]["Oem"]["#Sideband.Attest"]["target"].as_str().unwrap();
+    assert_eq!(rig.finish("POST", attest, json!({})).outcome(), "200 Success");
+    let after = rig.get(integrity);
+    assert!(after["LastUpdated"].as_str() > before["LastUpdated"].as_str());
+    assert_eq!(after["Status"]["Health"], "Critical");
+
+    let cap = "Chassis/OAM_0/Controls/Power_Cap";
+    for (method, uri, mut body, watts) in [
+        ("PATCH", cap, json!({"SetPoint": 300}), 300.0),
+        ("POST", &format!("{cap}/Actions/Control.ResetToDefaults"), json!({}), 700.0),
+        ("POST", "Systems/UBB/Processors/GPU_0/Actions/Processor.ResetToDefaults", json!({}), 700.0),
+    ] {
+        assert_eq!(rig.finish(method, uri, body.clone()).outcome(), "409 OperationFailed", "{uri}");
+        body["Oem"] = json!({"Sideband": {"Force": true}});
+        assert_eq!(rig.finish(method, uri, body).status, 200, "{uri}");
+        rig.until(cap, |cap| cap["SetPoint"] == watts);
+    }
+    let audit = rig.get("Managers/BMC/LogServices/AuditLog/Entries").to_string();
+    assert_eq!(audit.matches("Oem/Sideband/Force").count(), 3, "{audit}");
 }

@@ -7,6 +7,7 @@ use sideband_model::command::{Action, Refusal};
 use sideband_model::inventory::ModuleState;
 
 use super::View;
+use crate::body::Body;
 use crate::call::{Call, Outcome, Reply};
 use crate::failure::Failure;
 use crate::messages;
@@ -14,15 +15,21 @@ use crate::messages;
 /// A command may wait behind a full queue, on a slow bus.
 pub(super) const PATIENCE: Duration = Duration::from_secs(60);
 const RETRY_AFTER_SECONDS: u64 = 5;
+const FORCE: &str = "Oem/Sideband/Force";
+
+/// Whether the request is to reach even a device that the attestation policy refuses.
+pub(super) fn is_forced(body: &mut Body) -> Result<bool, Failure> {
+    Ok(body.optional(FORCE)?.unwrap_or(false))
+}
 
 /// Gives each slot its action, all at once. None is sent unless all the devices are ready.
-pub(super) async fn run(call: &Call, name: &str, orders: Vec<(String, Action)>) -> Outcome {
+pub(super) async fn run(call: &Call, name: &str, orders: Vec<(String, Action)>, force: bool) -> Outcome {
     orders.iter().try_for_each(|(slot, _)| require_ready(&call.view(), slot))?;
     let count = orders.len();
     let start = |(slot, action): (String, Action)| {
         let (commands, user) = (call.site.commands.clone(), call.caller.user.clone());
         call.site.spawn(async move {
-            let done = commands.run(&slot, &user, action, false, PATIENCE).await;
+            let done = commands.run(&slot, &user, action, force, PATIENCE).await;
             done.map(|()| Reply::Done).map_err(|refusal| refused(&slot, &refusal))
         })
     };
@@ -65,7 +72,10 @@ pub(super) fn refused(slot: &str, refusal: &Refusal) -> Failure {
             Failure::new(StatusCode::INTERNAL_SERVER_ERROR, &messages::OPERATION_TIMEOUT, &[])
         }
         Refusal::NoSuchSlot(_) => failed(StatusCode::NOT_FOUND),
-        Refusal::NotTrusted => failed(StatusCode::CONFLICT),
+        Refusal::NotTrusted => {
+            let detail = format!("{slot}: {refusal}. To go ahead anyway, set {FORCE} to true.");
+            return failed(StatusCode::CONFLICT).with_detail(detail);
+        }
         Refusal::Unsupported | Refusal::Incapable(_) | Refusal::OutOfRange { .. } => {
             failed(StatusCode::BAD_REQUEST)
         }

@@ -110,11 +110,11 @@ impl Control {
         }
     }
 
-    async fn set(&self, call: &Call, watts: impl Fn(&PowerCap) -> f64) -> Outcome {
+    async fn set(&self, call: &Call, force: bool, watts: impl Fn(&PowerCap) -> f64) -> Outcome {
         let order = |(slot, own): &(String, PowerCap)| {
             (slot.clone(), Action::SetPowerCap { cap: own.id.clone(), watts: watts(own) })
         };
-        commands::run(call, "Set a power cap", self.shares.iter().map(order).collect()).await
+        commands::run(call, "Set a power cap", self.shares.iter().map(order).collect(), force).await
     }
 }
 
@@ -166,6 +166,7 @@ pub(super) async fn patch(mut call: Call, prefix: &str, control: Option<Control>
     let set_point = format!("{prefix}SetPoint");
     let watts = call.body.optional::<f64>(&set_point)?;
     call.body.choice(&format!("{prefix}ControlMode"), &[(MODE, ())])?;
+    let force = commands::is_forced(&mut call.body)?;
     call.body.finish()?;
     let Some(control) = control else {
         let refusal = Failure::bad_request(&messages::PROPERTY_NOT_WRITABLE, &[&set_point]);
@@ -176,13 +177,14 @@ pub(super) async fn patch(mut call: Call, prefix: &str, control: Option<Control>
     if !(min..=max).contains(&watts) {
         return Err(call.body.out_of_range(&set_point).with_detail(format!("Give {min} to {max} W.")));
     }
-    control.set(&call, |own| control.share_of(own, watts)).await
+    control.set(&call, force, |own| control.share_of(own, watts)).await
 }
 
-async fn reset_to_defaults(call: Call, [id, cap]: [String; 2]) -> Outcome {
+async fn reset_to_defaults(mut call: Call, [id, cap]: [String; 2]) -> Outcome {
+    let force = commands::is_forced(&mut call.body)?;
     call.body.finish()?;
     let control = find(&call.view(), &id, &cap).filter(|control| control.cap.default.is_some());
     let control =
         control.ok_or_else(|| Failure::bad_request(&messages::ACTION_UNSUPPORTED, &[RESET_TO_DEFAULTS]))?;
-    control.set(&call, |own| own.default.unwrap_or(own.max)).await
+    control.set(&call, force, |own| own.default.unwrap_or(own.max)).await
 }

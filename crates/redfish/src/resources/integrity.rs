@@ -2,14 +2,17 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
+use sideband_model::command::Action;
 use sideband_model::inventory::{AttestationStatus, Check, Measurement, Module, ModuleState, SpdmReport};
 use sideband_service::Privilege::ConfigureManager;
 
-use super::{View, device_certificates, managers, measurements, status, systems};
+use super::{View, commands, device_certificates, managers, measurements, status, systems};
+use crate::call::{Call, Outcome};
 use crate::router::Router;
 use crate::schema::{self, link, merge, without_nulls};
 
 pub(super) const ALL_INTEGRITY: &str = "/redfish/v1/ComponentIntegrity";
+const ATTEST: &str = "Oem/Sideband.Attest";
 
 /// By DSP0274's measurement type.
 const MEASUREMENT_TYPES: [&str; 11] = [
@@ -32,6 +35,7 @@ pub(super) fn routes(router: &mut Router) {
         .at("/redfish/v1/ComponentIntegrity/{}", |view, [name]| {
             Some(integrity(view, view.module_of_processor(name)?))
         })
+        .action(ATTEST, ConfigureManager, attest)
         .action(measurements::SIGNED, ConfigureManager, measurements::signed)
         .action(measurements::RAW, ConfigureManager, measurements::raw)
         .action(measurements::RAW_AS_DRAFTED, ConfigureManager, measurements::raw);
@@ -84,10 +88,17 @@ fn integrity(view: &View, module: &Module) -> Value {
             // Measurements whose signature does not hold may be anyone's.
             "MeasurementSet": report.filter(|report| report.signature == Check::Passed).map(measurement_set),
         },
-        "Actions": merge(action(measurements::SIGNED), json!({"Oem": action(measurements::RAW)})),
+        "Actions": merge(action(measurements::SIGNED), json!({"Oem": merge(action(measurements::RAW), action(ATTEST))})),
         "Links": {"ComponentsProtected": [link(systems::device_uri(view, module))]},
     });
     schema::COMPONENT_INTEGRITY.resource(&uri(module), &format!("Integrity of {name}"), properties)
+}
+
+/// Success means that there is a new verdict, whatever it is.
+async fn attest(call: Call, [device]: [String; 1]) -> Outcome {
+    call.body.finish()?;
+    let slot = commands::slot_of(&call, &device)?;
+    commands::run(&call, &format!("Attestation of {device}"), vec![(slot, Action::Attest)], false).await
 }
 
 fn measurement_set(report: &SpdmReport) -> Value {

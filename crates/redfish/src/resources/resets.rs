@@ -34,12 +34,13 @@ pub(super) async fn restore_defaults(call: Call, device: String) -> Outcome {
     order(call, slot, Action::ResetToDefaults, |module| module.can_reset_to_defaults).await
 }
 
-async fn order(call: Call, slot: String, action: Action, is_able: fn(&Module) -> bool) -> Outcome {
+async fn order(mut call: Call, slot: String, action: Action, is_able: fn(&Module) -> bool) -> Outcome {
+    let force = commands::is_forced(&mut call.body)?;
     call.body.finish()?;
     commands::require_ready(&call.view(), &slot)?;
     let name = call.uri.rsplit('/').next().unwrap_or_default();
     if !call.view().module(&slot).is_some_and(is_able) {
         return Err(Failure::bad_request(&messages::ACTION_UNSUPPORTED, &[name]));
     }
-    commands::run(&call, &format!("{name} of {slot}"), vec![(slot, action)]).await
+    commands::run(&call, &format!("{name} of {slot}"), vec![(slot, action)], force).await
 }
