@@ -62,8 +62,17 @@ fn manage(bench: &Bench, folder: &Path, far_end: &str, near_end: &str) -> Result
     sim.printed("Press Ctrl-C")?;
 
     let mut bmc = Command::new(bench.programs.join("sideband-bmc"));
-    bmc.args(["--platform", "platform.json", "--state", "bmc", "--staging", "staging", "--listen", "127.0.0.1:0"])
-        .current_dir(folder);
+    bmc.args([
+        "--platform",
+        "platform.json",
+        "--state",
+        "bmc",
+        "--staging",
+        "staging",
+        "--listen",
+        "127.0.0.1:0",
+    ])
+    .current_dir(folder);
     bmc.args(["--trust", "devices/sim/ca.pem", "--link", &format!("smbus={near_end}")]);
     let mut bmc = Background::start(bmc.env("SIDEBAND_ADMIN_PASSWORD", PASSWORD), folder.join("bmc.log"))?;
     let url =

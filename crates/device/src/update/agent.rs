@@ -16,8 +16,9 @@ use super::{Staged, Updater};
 use crate::firmware;
 use crate::session::{End, Session};
 
-/// For firmware that is changed by another way, as from the host.
+/// For firmware that is changed by another way, as from the host. Devices that were found together take turns.
 const REREAD_INTERVAL: Duration = Duration::from_secs(60);
+const REREAD_STAGGER: Duration = Duration::from_millis(170);
 /// Steps in a row that may change nothing, and the pause after one that failed (UA_T1, UA_T4).
 const MAX_STUMBLES: u32 = 8;
 pub(super) const RETRY_PAUSE: Duration = Duration::from_secs(2);
@@ -69,9 +70,10 @@ pub(crate) async fn run(session: &Session<'_>) -> End {
     if !updater.updates.look(|job| has_work(job, slot)) {
         cancel_leftovers(session).await;
     }
+    let interval = REREAD_INTERVAL + REREAD_STAGGER * (session.endpoint.eid().0 % 32).into();
     loop {
         let mut jobs = updater.updates.watch();
-        if timeout(REREAD_INTERVAL, jobs.wait_for(|job| has_work(job, slot))).await.is_ok() {
+        if timeout(interval, jobs.wait_for(|job| has_work(job, slot))).await.is_ok() {
             if let Next::Rediscover = work(session).await {
                 return End::Restarted("it has activated new firmware");
             }

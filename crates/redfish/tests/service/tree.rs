@@ -19,7 +19,15 @@ fn references(value: &Value) -> Vec<String> {
     match value {
         Value::Object(fields) => {
             let is_link = |key: &str| {
-                !["target", "ServerSentEventUri", "MetricProperty", "MetricProperties"].contains(&key)
+                ![
+                    "target",
+                    "ServerSentEventUri",
+                    "HttpPushUri",
+                    "MultipartHttpPushUri",
+                    "MetricProperty",
+                    "MetricProperties",
+                ]
+                .contains(&key)
             };
             fields.iter().filter(|(key, _)| is_link(key)).flat_map(|(_, field)| references(field)).collect()
         }

@@ -37,13 +37,14 @@ async fn under_the_reference_load_no_sensor_waits_a_second_in_ten_minutes() {
     let rig = Rig::ready(flat(8), "reference").await;
     assert!(rig.modules().iter().all(|module| module.sensors.len() == 64));
     let before = rig.hardware.time_used("smbus").unwrap();
-    let gap = longest_gap(&rig, 0..8, 600).await;
+    let account = || rig.handle.networks.buses().next().unwrap().time_used().as_secs_f64() / 600.0;
+    let (account_before, gap) = (account(), longest_gap(&rig, 0..8, 600).await);
     let load = (rig.hardware.time_used("smbus").unwrap() - before).as_secs_f64() / 600.0;
     let report = &rig.inventory.buses()[0];
     println!("longest gap {gap:?}, load {load:.3}, {report:?}");
     assert!(gap <= Duration::from_secs(1));
     assert!(
-        (0.46..0.6).contains(&load) && (report.load - load).abs() < 0.03,
+        (0.46..0.6).contains(&load) && (account() - account_before - load).abs() < 0.01,
         "the daemon's estimate is the wire's"
     );
     assert!(!report.overloaded && report.period.unwrap() <= Duration::from_secs(1) && report.retries <= 8);

@@ -6,7 +6,8 @@ use sideband_model::update::Phase;
 
 use super::*;
 
-const SCENARIO: &str = "devices = { thermal_sensors = 2, vendor_binding = 'none' }";
+/// With no sensors, nearly every frame on the bus belongs to the update.
+const SCENARIO: &str = "devices = { pldm_monitoring = false, vendor_binding = 'none' }";
 
 /// Starts an update, and lets it take so many steps. A step is a frame on the bus, or a change in the job.
 /// `None` if it ends before.
