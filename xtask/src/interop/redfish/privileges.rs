@@ -144,7 +144,7 @@ fn fill_collections(bench: &Bench, daemon: &mut Daemon, slot: &str) -> Result<St
         task.get("EndTime").is_some()
     })?;
 
-    for owner in ["Systems/System", "Managers/BMC"] {
+    for owner in ["Systems/UBB", "Managers/BMC"] {
         let dumps = format!("/redfish/v1/{owner}/LogServices/Dump");
         let collect = format!("{dumps}/Actions/LogService.CollectDiagnosticData");
         daemon.change(USER, "POST", &collect, json!({"DiagnosticDataType": "Manager"}))?;
