@@ -21,6 +21,8 @@ pub struct Job {
     pub targets: Option<Vec<String>>,
     /// Sends what a device has already, or older, and sends it to devices that the attestation policy refuses.
     pub force: bool,
+    /// No device may activate it before its next reset.
+    pub deferred: bool,
     pub cancelled: bool,
     /// Set once the package has been read, and matched to the devices.
     pub package: Option<PackageName>,
@@ -30,6 +32,10 @@ pub struct Job {
     pub devices: BTreeMap<String, DeviceJob>,
     /// Slots with a device that could not be asked whether the package is for it.
     pub unasked: Vec<String>,
+    /// Slots whose device it would fit, had that not been taken out.
+    pub gone: Vec<String>,
+    /// By slot, what earlier jobs have staged, and no device has yet been seen to run.
+    pub staged_earlier: BTreeMap<String, Vec<Part>>,
     pub ended: bool,
     #[serde(skip)]
     pub time_left: Option<Duration>,
@@ -58,6 +64,8 @@ pub struct DeviceJob {
     pub parts: Vec<Part>,
     pub phase: Phase,
     pub rounds_opened: u8,
+    /// We have asked it into update mode, and have not seen it out again.
+    pub may_be_updating: bool,
     /// In hex: what the device handed over, to ask for it again once its flash is erased.
     pub metadata: String,
     /// How long the device said that its activation would take.
@@ -149,6 +157,8 @@ pub enum Remedy {
     Retry,
     /// The same request will fail again.
     Force,
+    /// The device activates by itself, which the request forbade.
+    Immediate,
     /// The same package will fail again.
     OtherPackage,
     /// The device itself needs looking at.
@@ -221,7 +231,7 @@ impl Job {
     }
 
     pub fn has_failed(&self) -> bool {
-        self.rejection.is_some() || self.parts().any(Part::has_failed)
+        self.rejection.is_some() || !self.unasked.is_empty() || self.parts().any(Part::has_failed)
     }
 
     pub fn percent(&self) -> u8 {
@@ -263,7 +273,14 @@ impl Updates {
         self.0.send_if_modified(|latest| {
             let is_free = latest.ended;
             if is_free {
-                *latest = job;
+                let mut staged_earlier = std::mem::take(&mut latest.staged_earlier);
+                for (slot, device) in std::mem::take(&mut latest.devices) {
+                    staged_earlier.entry(slot).or_default().extend(device.parts);
+                }
+                staged_earlier
+                    .values_mut()
+                    .for_each(|parts| parts.retain(|part| matches!(part.stage, Stage::Staged { .. })));
+                *latest = Job { staged_earlier, ..job };
             }
             is_free
         })

@@ -1,7 +1,7 @@
 //! What OCP's Compliance Tool for Accelerator Management 0.9.0 demands. Each test is named by its cases.
 //!
-//! T0, the Service Validator, runs in `cargo xtask interop`. F63 and F64, the time limits, are those of the
-//! reference load's test, on a paused clock.
+//! T0, the Service Validator, runs in `cargo xtask interop`. F63 and F64, the time limits, are among the
+//! simulator's tests, on a paused clock.
 
 use serde_json::{Value, json};
 

@@ -153,6 +153,12 @@ fn the_client_says_what_would_change_and_then_does_it() {
         (status, pick(&rows, ["0/change", "2/id", "2/change"])),
         (0, json!(["not a target", "GPU_2_FW_10", "update"]))
     );
+    assert!(
+        rig.client("update sample.pldm --dry-run --target /redfish/v1/Systems/System")
+            .1
+            .contains("4 would be")
+    );
+    assert_eq!(rig.client("update sample.pldm --dry-run --target /redfish/v1/Nothing").0, 2);
     assert_eq!(rig.get("TaskService/Tasks")["Members"], json!([]));
 
     let (status, said) = rig.client("update sample.pldm --target slot_2");
@@ -186,7 +192,7 @@ fn a_dump_has_each_log_under_its_hash_and_a_self_test_fails_for_a_fault() {
     assert!(manifest["files"][2]["error"].as_str().unwrap().contains("degraded"));
 
     let (status, said) = rig.client("dump self-test --out report.tar");
-    assert!(status == 1 && said.contains("1 test cases failed"), "{said}");
+    assert!(status == 1 && said.contains("failed: SLOT_2 link"), "{said}");
     let one = rig.collect(
         "Systems/System",
         json!({"DiagnosticDataType": "Device", "TargetDevice": {"@odata.id": "/redfish/v1/Chassis/SLOT_1"}}),

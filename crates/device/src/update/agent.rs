@@ -28,6 +28,8 @@ pub(super) struct Agent<'a> {
     pub(super) updater: &'a Updater,
     pub(super) staged: Result<Arc<Staged>, String>,
     pub(super) requests: &'a Requests,
+    /// The versions that the session's attestation is about.
+    pub(super) discovered_with: &'a [Option<String>],
     pub(super) force: bool,
     /// The part whose ApplyComplete has come.
     pub(super) applied: Option<usize>,
@@ -63,47 +65,60 @@ pub(crate) fn has_work(job: &Job, slot: &str) -> bool {
 /// Ends when the device runs other firmware than it was discovered with.
 pub(crate) async fn run(session: &Session<'_>) -> End {
     let (updater, slot) = (&session.slot.shared.updater, session.slot.slot.name.as_str());
-    let running =
-        || session.slot.module().firmware.iter().map(|entry| entry.active.clone()).collect::<Vec<_>>();
-    let discovered_with = running();
-    super::ending::confirm_staged(session).await;
-    if !updater.updates.look(|job| has_work(job, slot)) {
-        cancel_leftovers(session).await;
-    }
+    let discovered_with = running(session);
     let interval = REREAD_INTERVAL + REREAD_STAGGER * (session.endpoint.eid().0 % 32).into();
+    let mut is_free = updater.updates.look(|job| has_work(job, slot));
     loop {
+        super::ending::confirm_staged(session).await;
+        is_free = is_free || cancel_leftovers(session).await;
         let mut jobs = updater.updates.watch();
         if timeout(interval, jobs.wait_for(|job| has_work(job, slot))).await.is_ok() {
-            if let Next::Rediscover = work(session).await {
+            if let Next::Rediscover = work(session, &discovered_with).await {
                 return End::Restarted("it has activated new firmware");
             }
-            cancel_leftovers(session).await;
+            is_free = cancel_leftovers(session).await;
         }
         // Silence has cast doubt on the device.
         let _ = session.doubting(firmware::read(session.slot, &session.endpoint, &session.identity).await);
-        if running() != discovered_with {
+        if running(session) != discovered_with {
             return End::Restarted("its firmware has changed");
         }
     }
 }
 
-/// Beside another bus owner, an update that is not in the journal may be that owner's.
-async fn cancel_leftovers(session: &Session<'_>) {
+pub(super) fn running(session: &Session<'_>) -> Vec<Option<String>> {
+    session.slot.module().firmware.iter().map(|entry| entry.active.clone()).collect()
+}
+
+/// `false` if the device may still be in update mode. Beside another bus owner, an update that is not in the journal
+/// may be that owner's.
+async fn cancel_leftovers(session: &Session<'_>) -> bool {
+    let (updater, slot) = (&session.slot.shared.updater, &session.slot.slot.name);
     let is_begun =
-        |job: &Job| job.devices.get(&session.slot.slot.name).is_some_and(|device| device.rounds_opened > 0);
-    let is_ours = owns_bus(session) || session.slot.shared.updater.updates.look(is_begun);
-    for _ in (0..MAX_STUMBLES).filter(|_| is_ours && session.identity.offers::<CancelUpdate>()) {
-        let state = session.call(Priority::Control, GetStatus {}).await.map(|status| status.current_state);
-        let is_done = match state {
-            Ok(State::IDLE | State::ACTIVATE) => true,
-            Ok(_) => cancel(session).await.is_ok(),
-            Err(error) => !error.is_silence(),
-        };
-        if is_done {
-            return;
+        updater.updates.look(|job| job.devices.get(slot).is_some_and(|device| device.may_be_updating));
+    if !(is_begun || owns_bus(session)) || !session.identity.offers::<CancelUpdate>() {
+        return true;
+    }
+    for _ in 0..MAX_STUMBLES {
+        let is_out =
+            match session.call(Priority::Control, GetStatus {}).await.map(|status| status.current_state) {
+                Ok(State::IDLE | State::ACTIVATE) => true,
+                Ok(_) => cancel(session).await.is_ok(),
+                Err(error) => !error.is_silence(),
+            };
+        if is_out {
+            if is_begun {
+                updater.updates.note(|job| {
+                    job.devices.get_mut(slot).into_iter().for_each(|it| it.may_be_updating = false)
+                });
+                updater.save_or_warn().await;
+            }
+            return true;
         }
         sleep(RETRY_PAUSE).await;
     }
+    session.slot.report_defect("it does not leave update mode, and is asked again every minute".into());
+    false
 }
 
 fn owns_bus(session: &Session<'_>) -> bool {
@@ -121,7 +136,7 @@ pub(super) async fn cancel(session: &Session<'_>) -> Result<(), CallError> {
     Ok(())
 }
 
-async fn work(session: &Session<'_>) -> Next {
+async fn work(session: &Session<'_>, discovered_with: &[Option<String>]) -> Next {
     let (updater, slot) = (&session.slot.shared.updater, session.slot.slot.name.as_str());
     let (task, force) = updater.updates.look(|job| (job.task.clone(), job.force));
     let is_wanted = || updater.updates.look(|job| job.task == task && has_work(job, slot));
@@ -138,6 +153,7 @@ async fn work(session: &Session<'_>) -> Next {
         updater,
         staged,
         requests: &session.signals.update_requests,
+        discovered_with,
         force,
         applied: None,
         erase_time: Duration::ZERO,

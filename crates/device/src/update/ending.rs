@@ -9,7 +9,7 @@ use sideband_model::update::{DeviceJob, Part, Phase, Remedy, Stage};
 use sideband_wire::pldm::firmware::*;
 use tokio::time::Instant;
 
-use super::agent::{Agent, Next, Stumble, cancel, open_parts, round};
+use super::agent::{Agent, Next, Stumble, cancel, open_parts, round, running};
 use crate::firmware::{self, Entry};
 use crate::lock;
 use crate::session::Session;
@@ -47,13 +47,17 @@ fn activates_by_itself(part: &Part) -> bool {
     part.self_contained || part.activation.contains(&Activation::Automatic)
 }
 
-/// At each discovery, which has just attested the device: has what was staged come to run?
+/// For a device that runs what it was attested with: has what was staged come to run?
 pub(super) async fn confirm_staged(session: &Session<'_>) {
     let (updater, mut events) = (&session.slot.shared.updater, Vec::new());
     updater.updates.note(|job| {
-        for part in
-            job.devices.get_mut(&session.slot.slot.name).into_iter().flat_map(|device| &mut device.parts)
-        {
+        let slot = &session.slot.slot.name;
+        let latest = job.devices.get_mut(slot).map_or(&mut [][..], |device| &mut device.parts);
+        let earlier = job.staged_earlier.entry(slot.clone()).or_default();
+        // What was replaced on purpose is not lost.
+        let has_arrived = |part: &&Part| matches!(part.stage, Stage::Staged { .. } | Stage::Active);
+        earlier.retain(|old| latest.iter().filter(has_arrived).all(|new| new.firmware != old.firmware));
+        for part in latest.iter_mut().chain(earlier) {
             let (firmware, version) = (part.firmware.clone(), part.version.clone());
             match (&part.stage, whereabouts(session, part)) {
                 (Stage::Staged { .. }, Whereabouts::Active) => {
@@ -146,7 +150,8 @@ impl Agent<'_> {
         if was_told && immediate().any(|(.., place)| *place != Whereabouts::Active) && self.may_wait(job) {
             return Ok(Next::Wait);
         }
-        if self.has_activated && immediate().any(|(.., place)| *place == Whereabouts::Active) {
+        let is_attested = !self.has_activated && running(self.session) == self.discovered_with;
+        if !is_attested && immediate().any(|(.., place)| *place == Whereabouts::Active) {
             return Ok(Next::Rediscover);
         }
         let attestation = slot.module().attestation.clone();

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use sideband_bus::owner::Networks;
 use sideband_model::inventory::{Inventory, ModuleState};
-use sideband_model::update::{DeviceJob, Job, Part, Rejection, Remedy};
+use sideband_model::update::{DeviceJob, Job, Part, Phase, Rejection, Remedy};
 use sideband_wire::package::Layer;
 use tokio::time::{Instant, sleep};
 
@@ -68,10 +68,12 @@ impl Overseer<'_> {
             _ => Rejection::Damaged(error.to_string()),
         })?;
         self.inventory.settle().await;
-        let plan = plan::make(&opened.package, job.targets.as_deref(), self.slots);
-        updates.change(|job| (job.package, job.unasked) = (Some(opened.name.clone()), plan.unasked));
-        let devices = plan.devices?;
-        updates.change(|job| job.devices = devices);
+        let mut planned = Ok(());
+        updates.change(|job| {
+            job.package = Some(opened.name.clone());
+            planned = plan::make(&opened.package, job, self.slots);
+        });
+        planned?;
         self.updater.save().await.map_err(Rejection::Local)?;
         staged.send_replace(Some(Ok(opened)));
         Ok(())
@@ -99,7 +101,8 @@ impl Overseer<'_> {
                         0 => DISCOVERY_PATIENCE,
                         _ => ABSENCE_PATIENCE + Duration::from_secs(device.activation_seconds.into()),
                     };
-                    if job.cancelled {
+                    // An activation cannot be taken back.
+                    if job.cancelled && device.phase != Phase::Activating {
                         device.fail_the_rest(CANCELLED, Remedy::Retry);
                     } else if *absence > patience {
                         let cause =

@@ -50,7 +50,8 @@ impl Agent<'_> {
             table.push((self.component(part)?, comparison_stamp, version));
         }
         self.change(|job| {
-            (job.phase, job.rounds_opened) = (Phase::Opening, job.rounds_opened.saturating_add(1))
+            (job.phase, job.may_be_updating) = (Phase::Opening, true);
+            job.rounds_opened = job.rounds_opened.saturating_add(1);
         });
         if let Err(cause) = self.updater.save().await {
             return Ok(self.give_up(&cause, Remedy::Retry).await);
@@ -186,22 +187,22 @@ impl Agent<'_> {
         if answer.verdict.declined == 0 {
             return Ok(Next::Step);
         }
-        let mut firmware = self.session.slot.module().firmware.clone().into_iter();
-        let is_pending =
-            firmware.any(|it| it.id == part.firmware && it.pending.as_ref() == Some(&part.version));
+        // A device may call it the same by its stamp alone, or while another version is about to take over.
+        let known = self.session.slot.module().firmware.iter().find(|it| it.id == part.firmware).cloned();
+        let is_pending = known.as_ref().is_some_and(|it| it.pending.as_ref() == Some(&part.version));
+        let is_active =
+            known.is_some_and(|it| it.pending.is_none() && it.active.as_ref() == Some(&part.version));
         let objection = answer.verdict.objection;
+        let is_same = [Objection::SAME_STAMP, Objection::SAME_VERSION].contains(&objection);
+        let is_older = [Objection::LOWER_STAMP, Objection::LOWER_VERSION].contains(&objection);
         self.change_part(position, |part| {
             part.stage = Stage::Waiting;
             let cause = format!("the device declines the image: {objection}");
-            match objection {
-                Objection::SAME_STAMP | Objection::SAME_VERSION if is_pending => {
-                    part.stage = Stage::Staged { reported: true }
-                }
-                Objection::SAME_STAMP | Objection::SAME_VERSION => part.stage = Stage::Skipped,
-                Objection::LOWER_STAMP | Objection::LOWER_VERSION if update_option_flags == 0 => {
-                    part.fail(cause, Remedy::Force);
-                }
-                _ => part.fail(cause, Remedy::OtherPackage),
+            match () {
+                () if is_same && is_pending => part.stage = Stage::Staged { reported: true },
+                () if is_same && is_active => part.stage = Stage::Skipped,
+                () if (is_same || is_older) && update_option_flags == 0 => part.fail(cause, Remedy::Force),
+                () => part.fail(cause, Remedy::OtherPackage),
             }
         });
         self.close_if_over(part.round).await;

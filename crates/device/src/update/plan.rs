@@ -1,10 +1,9 @@
 //! Which of a package's images go to which device.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sideband_model::inventory::ModuleState;
-use sideband_model::update::{DeviceJob, Part, Rejection, Round};
+use sideband_model::inventory::{Activation, ModuleState};
+use sideband_model::update::{DeviceJob, Job, Part, Rejection, Remedy, Round};
 use sideband_wire::package::{Component, Package, Record};
 use sideband_wire::pldm::firmware::activation;
 
@@ -12,34 +11,42 @@ use crate::firmware::Entry;
 use crate::lock;
 use crate::slot::SlotState;
 
-pub(super) struct Plan {
-    pub(super) devices: Result<BTreeMap<String, DeviceJob>, Rejection>,
-    pub(super) unasked: Vec<String>,
-}
-
-pub(super) fn make(package: &Package, targets: Option<&[String]>, slots: &[Arc<SlotState>]) -> Plan {
-    let is_target =
-        |entry: &&Entry| entry.info.updateable && targets.is_none_or(|ids| ids.contains(&entry.info.id));
-    let (mut devices, mut unasked, mut has_targets) = (BTreeMap::new(), Vec::new(), targets.is_none());
+/// Fills in the job's devices, and the slots that it has to pass over.
+pub(super) fn make(package: &Package, job: &mut Job, slots: &[Arc<SlotState>]) -> Result<(), Rejection> {
+    let targets = job.targets.clone();
+    let is_target = |entry: &&Entry| {
+        entry.info.updateable && targets.as_ref().is_none_or(|ids| ids.contains(&entry.info.id))
+    };
+    let mut has_targets = targets.is_none();
     for slot in slots {
-        let entries = lock(&slot.firmware).clone();
-        let is_there = !matches!(slot.module().state, ModuleState::Absent | ModuleState::Gone);
-        if entries.is_empty() && is_there && slot.module().state != ModuleState::Ready && targets.is_none() {
-            unasked.push(slot.slot.name.clone());
-        }
+        let (name, state, entries) =
+            (slot.slot.name.clone(), slot.module().state, lock(&slot.firmware).clone());
         has_targets |= entries.iter().any(|entry| is_target(&entry));
-        let mut parts: Vec<_> =
-            entries.iter().filter(is_target).filter_map(|entry| part(package, entry)).collect();
+        let parts = entries.iter().filter(is_target).filter_map(|entry| part(package, entry));
+        let mut parts: Vec<_> = parts.map(|part| if job.deferred { deferred(part) } else { part }).collect();
         // The package's order is the order of sending.
         parts.sort_by_key(|part| (part.round, part.image));
-        if !parts.is_empty() && (is_there || targets.is_some()) {
-            devices.insert(slot.slot.name.clone(), DeviceJob { parts, ..DeviceJob::default() });
+        match state {
+            ModuleState::Gone if !parts.is_empty() && targets.is_none() => job.gone.push(name),
+            _ if !parts.is_empty() => {
+                drop(job.devices.insert(name, DeviceJob { parts, ..DeviceJob::default() }))
+            }
+            ModuleState::Absent | ModuleState::Gone | ModuleState::Ready => {}
+            _ => job.unasked.extend((entries.is_empty() && targets.is_none()).then_some(name)),
         }
     }
-    Plan {
-        devices: if devices.is_empty() && has_targets { Err(Rejection::Foreign) } else { Ok(devices) },
-        unasked,
+    let fits_nothing = job.devices.is_empty() && job.unasked.is_empty() && job.gone.is_empty();
+    if fits_nothing && has_targets { Err(Rejection::Foreign) } else { Ok(()) }
+}
+
+fn deferred(mut part: Part) -> Part {
+    if part.activation.contains(&Activation::Automatic) {
+        part.fail(
+            "the device would activate it at once, and it was asked to wait for a reset",
+            Remedy::Immediate,
+        );
     }
+    Part { self_contained: false, ..part }
 }
 
 pub(super) fn record(package: &Package, round: Round) -> Option<&Record> {

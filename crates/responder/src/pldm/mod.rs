@@ -79,7 +79,7 @@ impl Terminus {
                 (Version::new(1, 2, 2), Platform::COMMANDS.into())
             }
             (PldmType::FRU, _) if self.fru.is_some() => (Version::new(1, 0, 1), vec![0x01, 0x02]),
-            (PldmType::FIRMWARE, Some(firmware)) => (Version::new(1, 1, 0), firmware.commands()),
+            (PldmType::FIRMWARE, Some(firmware)) => (Version::new(1, 2, 0), firmware.commands()),
             (PldmType::FILE, _) if self.files.is_some() => (Version::new(1, 0, 0), Files::COMMANDS.into()),
             _ => return Err(INVALID_TYPE),
         };

@@ -138,8 +138,13 @@ pub(super) fn pldm_discovery(bench: &Bench) -> Result<String> {
     let firmware = pldm::FirmwareDevice::new(Box::new(described), pldm::Habits::default());
     let mut ours = pldm::Terminus { firmware: Some(firmware), ..pldm::Terminus::default() };
     let with_set_tid = format!("01030005003e{}", "00".repeat(31));
-    // Ours takes SetTID.
-    let differences = [("018300050000f0f1f1", with_set_tid.as_str())];
+    let type_5_version = format!("0104000300000000000500f0f2f1{:08x}", crc32(b"\0\xf0\xf2\xf1").swap_bytes());
+    let differences = [
+        // Ours takes SetTID, and its type 5 is version 1.2, not 1.1.
+        ("018300050000f0f1f1", with_set_tid.as_str()),
+        ("01840003000000000105", type_5_version.as_str()),
+        ("018500050500f0f1f1", "0105000584"),
+    ];
     let same = check_answers(&pairs, &differences, |call| Some(ours.serve(call)))?;
     Ok(format!(
         "{} messages encoded both ways; we discover the device; our responder gives {same} of its {} answers, \

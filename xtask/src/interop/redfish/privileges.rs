@@ -144,7 +144,8 @@ fn fill_collections(bench: &Bench, daemon: &mut Daemon, slot: &str) -> Result<St
         task.get("EndTime").is_some()
     })?;
 
-    for owner in ["Systems/UBB", "Managers/BMC"] {
+    let system = if slot.starts_with("OAM") { "Systems/UBB" } else { "Systems/System" };
+    for owner in [system, "Managers/BMC"] {
         let dumps = format!("/redfish/v1/{owner}/LogServices/Dump");
         let collect = format!("{dumps}/Actions/LogService.CollectDiagnosticData");
         daemon.change(USER, "POST", &collect, json!({"DiagnosticDataType": "Manager"}))?;

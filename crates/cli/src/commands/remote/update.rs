@@ -1,6 +1,6 @@
 //! `sideband update`: sends a package to a Redfish BMC, and follows the task.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{Cursor, Read};
 use std::path::PathBuf;
@@ -21,7 +21,7 @@ pub(crate) struct Args {
     file: PathBuf,
     #[command(flatten)]
     login: Login,
-    /// Update only this: an ID in the firmware inventory, a chassis's ID, or a URI
+    /// Update only this: an ID in the firmware inventory, a chassis's or processor's ID, or a URI
     #[arg(long, value_name = "ID|URI")]
     target: Vec<String>,
     /// Also send the same version or an older one, and update devices that fail attestation
@@ -61,7 +61,10 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
             return Ok(Outcome::FailedCheck);
         }
         match package.filter(|_| args.dry_run) {
-            Some(package) => dry_run(&args, &package, &inventory, &targets),
+            Some(package) => {
+                let is_all = covers_all(client, &targets).await?;
+                dry_run(&args, &package, &inventory, if is_all { &[] } else { &targets })
+            }
             None => update(&args, client, &service, (file, size), &targets).await,
         }
     })
@@ -69,17 +72,36 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
 
 async fn target_uri(client: &Redfish, root: &Value, inventory: &[Value], target: &str) -> Result<String> {
     if target.starts_with('/') {
-        return Ok(target.into());
+        return Ok(target.trim_end_matches('/').into());
     }
     let chassis = client.follow(root.get("Chassis")).await?.unwrap_or_default();
-    let uris =
-        || inventory.iter().chain(list(&chassis, "Members")).filter_map(|member| text(member, "@odata.id"));
+    let related = || inventory.iter().flat_map(|member| list(member, "RelatedItem"));
+    let uris = || {
+        inventory
+            .iter()
+            .chain(list(&chassis, "Members"))
+            .chain(related())
+            .filter_map(|link| text(link, "@odata.id"))
+    };
     let id = |uri: &str| uri.trim_end_matches('/').rsplit('/').next().unwrap_or_default().to_owned();
     let found = uris().find(|uri| id(uri).eq_ignore_ascii_case(target));
-    let known = || uris().map(id).collect::<Vec<_>>().join(", ");
+    let known = || Vec::from_iter(BTreeSet::from_iter(uris().map(id))).join(", ");
     Ok(found
-        .with_context(|| format!("the BMC has no firmware or chassis {target:?}. It has: {}", known()))?
+        .with_context(|| {
+            format!("the BMC has no firmware, chassis or processor {target:?}. It has: {}", known())
+        })?
         .into())
+}
+
+/// A system, or a chassis that holds others, stands for all that is in it. A target that is not there is an error.
+async fn covers_all(client: &Redfish, targets: &[String]) -> Result<bool> {
+    let mut is_all = false;
+    for target in targets {
+        let resource = client.get(target).await?;
+        is_all |= text(&resource, "@odata.type").is_some_and(|kind| kind.starts_with("#ComputerSystem."))
+            || !list(&resource, "Links/Contains").is_empty();
+    }
+    Ok(is_all)
 }
 
 /// Redfish does not show a device's descriptors, so this matches by component identifier alone.

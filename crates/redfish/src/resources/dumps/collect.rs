@@ -53,9 +53,12 @@ pub(super) async fn run(
     let mut warning = None;
     if kind == Kind::SelfTest {
         let report = report(site, &tested);
-        let failed =
-            tested.iter().flat_map(|(_, cases)| cases).filter(|case| case.verdict == Verdict::Failed).count();
-        warning = (failed > 0).then(|| format!("{failed} test cases failed."));
+        let failed = tested.iter().flat_map(|(module, cases)| {
+            let failed = cases.iter().filter(|case| case.verdict == Verdict::Failed);
+            failed.map(|case| format!("{} {}", module.slot.name, case.name))
+        });
+        let failed = Vec::from_iter(failed).join(", ");
+        warning = (!failed.is_empty()).then(|| format!("These tests failed: {failed}."));
         archive.add(None, "selftest_report.json", "self test", pretty(&report)).await?;
     } else if kind == Kind::Manager {
         manager_files(site, &mut archive).await?;

@@ -65,6 +65,7 @@ pub(super) struct Updating {
 struct Order {
     targets: Option<Vec<String>>,
     force: bool,
+    deferred: bool,
 }
 
 impl Updating {
@@ -181,12 +182,18 @@ fn resolve(view: &View, uris: &[String]) -> Result<Option<Vec<String>>, String> 
 }
 
 impl Order {
-    /// Takes `Targets` and `ForceUpdate`.
+    /// Takes `Targets`, `ForceUpdate` and the time to apply it.
     fn read(site: &Site, body: &mut Body) -> Result<Self, Failure> {
         let uris: Vec<String> = body.optional::<Option<_>>("Targets")?.flatten().unwrap_or_default();
         let targets =
             resolve(&site.view(None), &uris).map_err(|why| body.invalid("Targets").with_detail(why))?;
-        Ok(Self { targets, force: body.optional("ForceUpdate")?.unwrap_or(false) })
+        let deferred =
+            body.choice("@Redfish.OperationApplyTime", &[("Immediate", false), ("OnReset", true)])?;
+        Ok(Self {
+            targets,
+            force: body.optional("ForceUpdate")?.unwrap_or(false),
+            deferred: deferred.unwrap_or(false),
+        })
     }
 }
 
@@ -200,11 +207,19 @@ fn take_turn(site: &Site) -> Result<Turn, Failure> {
 }
 
 /// The draft is whole.
-fn hand_over(site: &Site, task: u64, draft: Draft, Order { targets, force }: Order) {
+fn hand_over(site: &Site, task: u64, draft: Draft, Order { targets, force, deferred }: Order) {
     let cancelled = *site.updating.cancelled.borrow() == task;
     // No other job can have started, since the draft has held the turn.
     draft.keep(|file| {
-        site.updates.submit(Job { task: task.to_string(), file, targets, force, cancelled, ..Job::default() })
+        site.updates.submit(Job {
+            task: task.to_string(),
+            file,
+            targets,
+            force,
+            deferred,
+            cancelled,
+            ..Job::default()
+        })
     });
 }
 

@@ -60,6 +60,7 @@ fn resolution(remedy: Remedy) -> &'static str {
     match remedy {
         Remedy::Retry => "Send the package again.",
         Remedy::Force => "Do not retry as it is. Send it with ForceUpdate, if this is intended.",
+        Remedy::Immediate => "Do not retry as it is. Send it without OnReset, when the device may restart.",
         Remedy::OtherPackage => "Do not retry. This package will fail again: get another.",
         Remedy::Inspect => "Do not retry yet. Check the device, and collect its logs.",
     }
@@ -86,7 +87,7 @@ fn notices(view: &View, job: &Job) -> Vec<Notice> {
                 Remedy::Retry,
             )]
         }
-        None if job.package.is_none() => Vec::new(),
+        None if job.package.is_none() || (job.devices.is_empty() && job.has_failed()) => Vec::new(),
         None if job.devices.is_empty() => {
             vec![messages::NO_TARGETS.explained(&[package], "No target takes an update.")]
         }
@@ -99,9 +100,11 @@ fn notices(view: &View, job: &Job) -> Vec<Notice> {
         unfitted
             .map(|id| messages::UPDATE_SKIPPED.explained(&[id, package], "The package has nothing for it.")),
     );
-    notices.extend(
-        job.unasked.iter().map(|slot| passed_over(slot, "It does not answer, so its firmware is unknown.")),
-    );
+    notices.extend(job.gone.iter().map(|slot| passed_over(slot, "Its device has been taken out.")));
+    notices.extend(job.unasked.iter().map(|slot| Notice {
+        resolution: Some("Send the package again once the device has power and answers.".into()),
+        ..passed_over(slot, "It does not answer, so its firmware is unknown.")
+    }));
     notices
 }
 

@@ -21,11 +21,18 @@ use crate::resources::tasks;
 const MAX_WRAPPING_BYTES: usize = 256 * 1024;
 /// For reading the rest of a refused body.
 const DRAIN_TIME: Duration = Duration::from_secs(120);
-const APPLY_TIME: &str = "@Redfish.OperationApplyTime";
 
 pub(super) async fn whole_body(call: Call, []: [String; 0]) -> Outcome {
     accept(call, async |call, upload| {
         let (site, mut upload) = (&call.site, upload.lock().await);
+        if upload
+            .headers
+            .get(header::CONTENT_TYPE)
+            .is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/"))
+        {
+            let detail = "Send the package alone, or send the form to MultipartHttpPushUri.";
+            return Err(Failure::bad_header(StatusCode::UNSUPPORTED_MEDIA_TYPE, "Content-Type", detail));
+        }
         let turn = take_turn(site)?;
         let settings = site.updating.settings.get();
         let mut draft = site.updating.staging.begin(turn, upload.length().unwrap_or(0)).await?;
@@ -36,7 +43,7 @@ pub(super) async fn whole_body(call: Call, []: [String; 0]) -> Outcome {
         let targets = resolve(&call.view(), &settings.push_targets).map_err(|why| {
             Failure::bad_request(&messages::PROPERTY_VALUE_ERROR, &["HttpPushUriTargets"]).with_detail(why)
         })?;
-        Ok((draft, Order { targets, force: settings.push_force }))
+        Ok((draft, Order { targets, force: settings.push_force, deferred: false }))
     })
     .await
 }
@@ -139,8 +146,6 @@ async fn read_parameters(call: &Call, part: Field<'_>) -> Result<Order, Failure>
     let mut body = Body::new(json::parse_object(&bytes)?, Purpose::Create);
     call.site.inventory.settle().await;
     let order = Order::read(&call.site, &mut body)?;
-    // When new firmware starts to run is for the package and the device to say.
-    body.choice(APPLY_TIME, &[("Immediate", ()), ("OnReset", ())])?;
     body.finish()?;
     call.body.adopt(&body);
     Ok(order)

@@ -103,3 +103,23 @@ async fn nothing_starts_without_a_journal() {
     std::fs::remove_dir(rig.state.path().join("update.json")).unwrap();
     rig.takes_an_update().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_device_that_could_not_be_asked_fails_the_job_and_condemns_no_package() {
+    let rig = Rig::start(flat(1), &with_fault(Fault::Silent));
+    wait(70.0).await;
+    let job = rig.update(&rig.sample("2"), Job::default()).await;
+    assert!(job.has_failed() && job.rejection.is_none() && job.unasked == ["OAM_0"], "{job:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_an_earlier_job_staged_is_still_watched() {
+    let rig = Rig::ready(flat(2), &with_fault(Fault::RollsBack)).await;
+    for target in ["GPU_1_FW_10", "GPU_0_FW_10", "GPU_0_FW_11"] {
+        rig.update(&rig.sample("2"), Job { targets: Some(vec![target.into()]), ..Job::default() }).await;
+    }
+    let rig = rig.cycle_ac().await;
+    wait(1.0).await;
+    assert_eq!(rig.events("OAM_1", |event| matches!(event, EventKind::FirmwareLost { .. })).len(), 1);
+    assert_eq!(rig.events("OAM_0", |event| matches!(event, EventKind::FirmwareActivated { .. })).len(), 2);
+}

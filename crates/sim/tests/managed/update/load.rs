@@ -52,3 +52,13 @@ async fn a_faster_bus_is_used_and_a_full_one_still_gets_there() {
         assert!(!job.has_failed(), "{job:#?}");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn f63_f64_staging_and_activation_each_stay_within_the_compliance_tools_600_s() {
+    let (rig, limit) = (Rig::ready(flat(8), "default").await, Duration::from_secs(600));
+    let start = Instant::now();
+    assert!(!rig.update(&rig.sample_of(SampleOptions::DEFAULT_SIZE), Job::default()).await.has_failed());
+    let (staging, rig) = (start.elapsed(), rig.cycle_ac().await);
+    assert_eq!(active(&rig.module("OAM_7")), ["2", "2"]);
+    assert!(staging < limit && start.elapsed() - staging < limit);
+}

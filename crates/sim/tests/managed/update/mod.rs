@@ -213,3 +213,18 @@ async fn package_data_of_many_parts_reaches_the_device() {
     assert_eq!(stages(&rig.update(&file(&package), Job::default()).await, "OAM_0"), [STAGED, STAGED]);
     assert!((rig.hardware.time_used("smbus").unwrap() - before).as_secs_f64() > 64_000.0 * 9.0 / 400_000.0);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_request_can_put_activation_off_and_a_cancel_cannot_take_it_back() {
+    let rig = Rig::ready(flat(1), "default").await;
+    let bytes = |version| file(&rig.package(&SampleOptions { self_contained: true, ..options(version) }));
+    assert_eq!(
+        stages(&rig.update(&bytes("2"), Job { deferred: true, ..Job::default() }).await, "OAM_0"),
+        [STAGED, STAGED]
+    );
+
+    rig.submit(&bytes("3"), Job::default());
+    rig.until(30, |rig| rig.state("OAM_0") != sideband_model::inventory::ModuleState::Ready).await;
+    rig.handle.updates.cancel("1");
+    assert_eq!(stages(&rig.ended(30).await, "OAM_0"), [Stage::Active, Stage::Active]);
+}
