@@ -31,6 +31,7 @@ const ACCOUNTS: [(&str, &str, &[&str]); 3] = [
 const OPEN: [&str; 4] = ["/redfish", "/redfish/v1", "/redfish/v1/odata", "/redfish/v1/$metadata"];
 const SESSIONS: &str = "/redfish/v1/SessionService/Sessions";
 const SUBSCRIPTIONS: &str = "/redfish/v1/EventService/Subscriptions";
+const RAW_PUSH: &str = "/redfish/v1/UpdateService/update";
 const MONITORS: &str = "/redfish/v1/TaskService/TaskMonitors/";
 
 struct Walk<'a> {
@@ -86,6 +87,10 @@ pub(crate) fn walk(bench: &Bench) -> Result<String> {
     for ((request, answer), expected) in requests.iter().zip(daemon.send_all(&requests)?).zip(&expected) {
         let is_admitted = match answer.status {
             400 | 415 => request.body.is_some(),
+            // Any bytes may be a package, and the next upload then finds an update under way.
+            202 | 409 if request.path == RAW_PUSH => request.method == "POST",
+            // The monitor of a task that made a dump.
+            201 => request.body.is_none() && request.path.starts_with(MONITORS),
             // The last is for what is not JSON.
             200 | 202 | 406 => request.body.is_none(),
             _ => false,
