@@ -13,7 +13,8 @@ const APPLETS: &str = "awk cat chmod chown cmp cp cut date dd df dmesg du echo e
     hostname i2cdetect i2cdump i2cget i2cset ip kill killall less ln ls mkdir more mount mv nslookup ping ps reboot rm \
     rmdir sed seq sh sha256sum sleep sort stat sync tail tar tee test tftp top touch tr udhcpc umount uname uptime vi wc wget";
 const LIBRARIES: [&str; 4] = ["libc.so.6", "libm.so.6", "libresolv.so.2", "libgcc_s.so.1"];
-const INITTAB: &str = "::sysinit:/bin/hostname -F /etc/hostname\n::askfirst:-/bin/sh\n::shutdown:/bin/sync\n";
+/// Linux warns of each MCTP packet for an empty slot, which would bury the console.
+const INITTAB: &str = "::sysinit:/bin/dmesg -n 4\n::sysinit:/bin/hostname -F /etc/hostname\n::askfirst:-/bin/sh\n::shutdown:/bin/sync\n";
 const FILES: [(&str, &str); 5] = [
     ("inittab", INITTAB),
     ("hostname", "bmc\n"),
