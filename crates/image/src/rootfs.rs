@@ -32,6 +32,13 @@ pub(crate) fn build(board: &Board, parts: &Parts, warnings: &mut Vec<String>) ->
     if ["lib", "usr/lib"].iter().any(|it| root.file(format!("{it}/systemd/systemd")).is_some()) {
         add_systemd_service(&mut root);
     } else {
+        // SysV init, which is Poky's default, skips each line of an inittab that has no ID.
+        if root.file("sbin/init") != root.file("bin/busybox") {
+            let help = "have it run /usr/libexec/sideband/start";
+            warnings.push(format!(
+                "/sbin/init is neither BusyBox nor systemd, and may not start the daemon: {help}"
+            ));
+        }
         add_busybox_service(&mut root);
     }
     Ok(root)
@@ -77,7 +84,10 @@ fn add_systemd_service(root: &mut Tree) {
 fn add_busybox_service(root: &mut Tree) {
     root.add_file("usr/libexec/sideband/dhcp", 0o755, include_str!("../scripts/dhcp"));
     root.add_file("usr/libexec/sideband/dhcp-event", 0o755, DHCP_EVENT);
-    let mut inittab = String::from_utf8_lossy(root.file("etc/inittab").unwrap_or_default()).into_owned();
+    // BusyBox runs this script by itself only while there is no inittab.
+    let implied = root.file("etc/init.d/rcS").map(|_| "::sysinit:/etc/init.d/rcS".as_bytes());
+    let inittab = root.file("etc/inittab").or(implied).unwrap_or_default();
+    let mut inittab = String::from_utf8_lossy(inittab).into_owned();
     for line in ["::respawn:/usr/libexec/sideband/dhcp", "::respawn:/usr/libexec/sideband/start"] {
         if !inittab.lines().any(|it| it == line) {
             inittab = format!("{}\n{line}\n", inittab.trim_end());

@@ -23,6 +23,20 @@ fn a_root_with_systemd_gets_a_unit() {
 }
 
 #[test]
+fn a_root_with_no_inittab_still_runs_its_own_start_script() {
+    let rig = Rig::new();
+    rig.write("parts/rootfs/etc/init.d/rcS", "#!/bin/sh\n").run(EXPORT, 0);
+    assert!(rig.text("site/nfs/demo/etc/inittab").starts_with("::sysinit:/etc/init.d/rcS\n::respawn:"));
+}
+
+#[test]
+fn another_init_gets_a_warning() {
+    let (rig, warning) = (Rig::new(), "/sbin/init is neither BusyBox nor systemd");
+    assert!(!rig.run(EXPORT, 0).contains(warning));
+    rig.write("parts/rootfs/sbin/init", "SysV init").assert_says(EXPORT, 0, warning);
+}
+
+#[test]
 fn a_hook_that_was_saved_on_windows_can_run() {
     let rig = Rig::new();
     for (name, value) in [("EEPROM_I2C_BUS", "9"), ("EEPROM_I2C_ADDRESS", "0x57")] {
