@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::ffi::OsString;
+use std::fmt::Display;
 use std::fs::{self, File};
 use std::net::SocketAddrV4;
 use std::path::{Path, PathBuf};
@@ -10,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use sideband_bmc::process::{self, PASSWORD_VARIABLE};
 use sideband_bus::link::LinkSpec;
 use sideband_host::identity::Identity;
-use sideband_image::{Firmware, Tree, write_file};
+use sideband_image::{Error, Firmware, Tree, write_file};
 use sideband_model::platform::{FruSource, Platform, Sku};
 use sideband_sim::Hardware;
 
@@ -79,16 +80,20 @@ fn add_board_eeprom(args: &Args, platform: &Platform, emulator: &mut Emulator) -
     let (bytes, identity) = match &args.eeprom {
         Some(path) => {
             let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
-            provision::check_size(&file, path, layout)?;
+            provision::check_size(&file, path, layout).map_err(refused)?;
             (fs::read(path)?, Identity::read(layout, &file)?)
         }
         None => {
             let identity = Identity { chassis_id: args.chassis_id.clone(), ..Identity::default() };
-            (identity.image(layout)?, identity)
+            (identity.image(layout).map_err(refused)?, identity)
         }
     };
     let is_emulated = emulator.add_eeprom(&layout.device, layout.address_width, layout.size, bytes);
     Ok(identity.chassis_id.filter(|_| is_emulated))
+}
+
+fn refused(why: impl Display) -> Error {
+    Error::Refused(why.to_string())
 }
 
 async fn boot(
