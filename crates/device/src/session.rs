@@ -9,6 +9,7 @@ use sideband_bus::{CallError, Endpoint, Priority};
 use sideband_model::command::Command;
 use sideband_model::inventory::ModuleState;
 use sideband_wire::command::Request;
+use sideband_wire::mctp::MessageType;
 use sideband_wire::mctp::control::GetEndpointId;
 use sideband_wire::pldm::base::GetTid;
 use tokio::sync::{Mutex, Notify, mpsc, watch};
@@ -17,7 +18,7 @@ use tokio::time::{sleep, timeout};
 use crate::attestation::Attester;
 use crate::description::Description;
 use crate::events::{self, Signals};
-use crate::identity::Identity;
+use crate::identity::{Identity, Terminus};
 use crate::slot::SlotState;
 use crate::vendor::Vendor;
 use crate::{control, diagnostics, firmware, fru, poll, repository, update};
@@ -183,6 +184,11 @@ impl<'a> Session<'a> {
             control::restore_caps(self).await;
             sleep(MIN_REREAD_INTERVAL).await;
             let announced = timeout(HOUSEKEEPING, self.signals.repository_changed.notified()).await.is_ok();
+            // A device that missed its first PLDM request must not go without sensors for good.
+            let lacks_terminus = self.identity.speaks(MessageType::PLDM) && self.identity.terminus.is_none();
+            if lacks_terminus && Terminus::discover(&self.endpoint).await.is_ok() {
+                return End::Restarted("it answers PLDM now");
+            }
             let known = self.description.borrow().fingerprint.clone();
             let changed = announced || repository::fingerprint(self).await.is_ok_and(|now| now != known);
             if changed && let Err(end) = self.describe().await {

@@ -174,3 +174,24 @@ async fn every_kind_of_fru_source_gives_the_same_asset() {
         assert_eq!(module.asset, Some(expected));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_pause_at_any_step_of_identification_costs_no_sensor_for_good() {
+    let rig = Rig::ready(flat(1), "default").await;
+    let mut mistaken = 0;
+    for millis in (0..40).step_by(2) {
+        rig.inject("OAM_0", Fault::Reset);
+        while rig.module("OAM_0").attestation.finished.is_some() {
+            wait(0.001).await;
+        }
+        wait(f64::from(millis) / 1000.0).await;
+        // As long as one request waits, with its retries.
+        rig.inject("OAM_0", Fault::Silent);
+        wait(0.8).await;
+        rig.clear("OAM_0");
+        rig.until_all_ready(30).await;
+        mistaken += usize::from(rig.module("OAM_0").sensors.len() < 34);
+        rig.until(40, |rig| rig.state("OAM_0") == Ready && rig.fresh("OAM_0") == 34).await;
+    }
+    assert!(mistaken > 0, "no pause fell on a request of PLDM's discovery");
+}
