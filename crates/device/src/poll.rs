@@ -20,7 +20,7 @@ use crate::session::{End, Session, answered};
 use crate::vendor::SensorGroup;
 
 /// Under a second, so that waiting for the bus leaves no gap above one.
-pub(crate) const THERMAL_PERIOD: Duration = Duration::from_millis(950);
+pub(crate) const THERMAL_PERIOD: Duration = Duration::from_millis(925);
 const OTHER_PERIOD: Duration = Duration::from_secs(2);
 const STATE_PERIOD: Duration = Duration::from_secs(5);
 /// Other sensors give way to late thermal ones, for up to this long each.

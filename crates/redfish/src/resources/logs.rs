@@ -122,7 +122,10 @@ impl LogService<'_> {
         let id = super::number(id)?;
         let entry = self.log.get(id)?;
         // What it was about may be gone, and a link must lead somewhere.
-        let origin = entry.origin.as_ref().filter(|uri| view.find(uri).is_some());
+        let origin = entry
+            .origin
+            .as_ref()
+            .filter(|uri| view.find(uri).is_some_and(|found| found.route.read.is_some()));
         let (user, address) = entry.by.clone().unzip();
         let properties = json!({
             "EntryType": "Event",

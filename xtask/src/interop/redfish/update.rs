@@ -36,6 +36,7 @@ pub(super) fn leave_traces(bench: &Bench, daemon: &Daemon, folder: &std::path::P
         tools::run(client.current_dir(folder))
     };
     ours(&["dump", "manager"])?;
+    ours(&["dump", "devices"])?;
     ours(&["update", "traces.pldm", "--target", "GPU_1_FW_10"]).map(drop)
 }
 

@@ -33,6 +33,8 @@ const PUSH: &str = "/redfish/v1/UpdateService/update";
 const MULTIPART_PUSH: &str = "/redfish/v1/UpdateService/update-multipart";
 const SIMPLE_UPDATE: &str = "UpdateService.SimpleUpdate";
 const TASK_NAME: &str = "Firmware Update";
+/// Each with whether it puts activation off.
+const APPLY_TIMES: [(&str, bool); 2] = [("Immediate", false), ("OnReset", true)];
 const MAX_TARGETS: usize = 256;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -42,6 +44,7 @@ struct Settings {
     push_targets: Vec<String>,
     push_targets_busy: bool,
     push_force: bool,
+    push_deferred: bool,
     push_options_busy: bool,
     trust_any_server: bool,
     /// PEM texts.
@@ -128,7 +131,10 @@ fn service(view: &View) -> Value {
         "HttpPushUri": PUSH,
         "HttpPushUriTargets": settings.push_targets,
         "HttpPushUriTargetsBusy": settings.push_targets_busy,
-        "HttpPushUriOptions": {"ForceUpdate": settings.push_force},
+        "HttpPushUriOptions": {
+            "ForceUpdate": settings.push_force,
+            "HttpPushUriApplyTime": {"ApplyTime": if settings.push_deferred { "OnReset" } else { "Immediate" }},
+        },
         "HttpPushUriOptionsBusy": settings.push_options_busy,
         "VerifyRemoteServerCertificate": !settings.trust_any_server,
         "RemoteServerCertificates": link(pull::CERTIFICATES),
@@ -145,6 +151,7 @@ async fn configure(mut call: Call, []: [String; 0]) -> Outcome {
         resolve(&call.view(), uris)
             .map_err(|why| call.body.invalid("HttpPushUriTargets").with_detail(why))?;
     }
+    let deferred = call.body.choice("HttpPushUriOptions/HttpPushUriApplyTime/ApplyTime", &APPLY_TIMES)?;
     let mut flag = |name| call.body.optional::<bool>(name);
     let (targets_busy, options_busy) = (flag("HttpPushUriTargetsBusy")?, flag("HttpPushUriOptionsBusy")?);
     let (force, verify) = (flag("HttpPushUriOptions/ForceUpdate")?, flag("VerifyRemoteServerCertificate")?);
@@ -153,6 +160,7 @@ async fn configure(mut call: Call, []: [String; 0]) -> Outcome {
         settings.push_targets = targets.unwrap_or_else(|| settings.push_targets.clone());
         settings.push_targets_busy = targets_busy.unwrap_or(settings.push_targets_busy);
         settings.push_options_busy = options_busy.unwrap_or(settings.push_options_busy);
+        settings.push_deferred = deferred.unwrap_or(settings.push_deferred);
         settings.push_force = force.unwrap_or(settings.push_force);
         settings.trust_any_server = verify.map_or(settings.trust_any_server, |verify| !verify);
         Ok::<_, Failure>(())
@@ -187,8 +195,7 @@ impl Order {
         let uris: Vec<String> = body.optional::<Option<_>>("Targets")?.flatten().unwrap_or_default();
         let targets =
             resolve(&site.view(None), &uris).map_err(|why| body.invalid("Targets").with_detail(why))?;
-        let deferred =
-            body.choice("@Redfish.OperationApplyTime", &[("Immediate", false), ("OnReset", true)])?;
+        let deferred = body.choice("@Redfish.OperationApplyTime", &APPLY_TIMES)?;
         Ok(Self {
             targets,
             force: body.optional("ForceUpdate")?.unwrap_or(false),

@@ -43,7 +43,7 @@ pub(super) async fn whole_body(call: Call, []: [String; 0]) -> Outcome {
         let targets = resolve(&call.view(), &settings.push_targets).map_err(|why| {
             Failure::bad_request(&messages::PROPERTY_VALUE_ERROR, &["HttpPushUriTargets"]).with_detail(why)
         })?;
-        Ok((draft, Order { targets, force: settings.push_force, deferred: false }))
+        Ok((draft, Order { targets, force: settings.push_force, deferred: settings.push_deferred }))
     })
     .await
 }
