@@ -2,8 +2,10 @@
 
 mod journal;
 pub mod process;
+mod supervision;
 
 use std::convert::Infallible;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -13,6 +15,7 @@ use sideband_bus::Bus;
 use sideband_bus::link::Link;
 use sideband_device::{Devices, Parts};
 use sideband_host::eeprom::FruReader;
+use sideband_host::{Claim, Host};
 use sideband_model::WallClock;
 use sideband_model::inventory::Inventory;
 use sideband_model::platform::{Platform, Sku};
@@ -38,10 +41,22 @@ pub struct Drivers {
     pub extra_references: Vec<Reference>,
 }
 
+/// The BMC and its board, apart from the accelerators.
+pub struct Machine {
+    pub board: Claim,
+    /// The device to feed.
+    pub watchdog: Option<PathBuf>,
+    /// When the image was built. The system clock is raised to this.
+    pub built: Option<SystemTime>,
+}
+
 pub struct Daemon {
     pub inventory: Inventory,
     pub service: Service,
     devices: Devices,
+    host: Host,
+    watchdog: Option<PathBuf>,
+    built: Option<SystemTime>,
     server: Server,
     listener: TcpListener,
 }
@@ -68,13 +83,24 @@ impl Daemon {
         platform: &Platform,
         sku: &Sku,
         drivers: Drivers,
+        Machine { board, watchdog, built }: Machine,
         store: Store,
         listener: TcpListener,
     ) -> Result<Self> {
+        if let Some(Err(error)) = built.map(supervision::raise_clock_to) {
+            tracing::warn!("cannot set the clock: {error}");
+        }
+        if board.wants_factory_reset() {
+            store.request_factory_reset()?;
+        }
+        if store.finish_factory_reset()? {
+            tracing::warn!("every setting has been reset");
+        }
         let inventory = Inventory::new(&sku.slots, WallClock::unset());
-        read_system_clock(inventory.clock());
+        read_system_clock(inventory.clock(), built);
         let service = Service::open(store.clone())?;
         let devices = devices(platform, sku, drivers, store.clone(), inventory.clone())?;
+        let host = Host::new(platform, board, store.clone(), inventory.clone(), devices.handle().power);
         let parts = sideband_redfish::Parts {
             store,
             service: service.clone(),
@@ -84,13 +110,14 @@ impl Daemon {
             updates: devices.handle().updates,
             diagnostics: devices.handle().diagnostics,
             sku: sku.clone(),
+            board: host.commands(),
             roots: devices.handle().roots,
         };
         let server = Server::new(parts, listener.local_addr()?)?;
-        Ok(Self { inventory, service, devices, server, listener })
+        Ok(Self { inventory, service, devices, host, watchdog, built, server, listener })
     }
 
-    /// For telling the daemon whether the devices have main power.
+    /// For telling the daemon whether the devices have main power, on a board whose host it does not switch.
     pub fn device_power(&self) -> watch::Sender<bool> {
         self.devices.handle().power
     }
@@ -100,25 +127,31 @@ impl Daemon {
         self.devices.reference_adder()
     }
 
-    /// One future that owns all the daemon's tasks. Dropping it stops them, and cleans nothing up.
+    /// One future that owns all the daemon's tasks. Dropping it stops them, and leaves the fans safe.
     pub async fn run(self) -> Infallible {
         let events = self.inventory.events().listen();
         let follow_clock = async {
             loop {
                 tokio::time::sleep(CLOCK_CHECK).await;
-                read_system_clock(self.inventory.clock());
+                read_system_clock(self.inventory.clock(), self.built);
             }
         };
         tokio::select! {
             never = journal::run(events) => never,
             never = self.devices.run() => never,
             never = self.server.serve(self.listener) => never,
+            never = self.host.run() => never,
+            never = supervision::run(self.watchdog.as_deref()) => never,
             never = follow_clock => never,
         }
     }
 }
 
-fn read_system_clock(clock: &WallClock) {
+fn read_system_clock(clock: &WallClock, built: Option<SystemTime>) {
+    // That is not the time of day, and by it a device made since would have a certificate from the future.
+    if built.is_some_and(supervision::is_counting_from) {
+        return;
+    }
     let now = SystemTime::now();
     // Setting it when nothing has stepped would make one reading's time flicker in its last digit.
     let drift = |known: SystemTime| now.duration_since(known).unwrap_or_else(|behind| behind.duration());

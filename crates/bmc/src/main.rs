@@ -12,16 +12,19 @@ use anyhow::{Context, Result};
 use clap::Parser;
 use sideband_attest::{Reference, Roots};
 use sideband_bmc::process::{self, LinkChoice};
-use sideband_bmc::{Daemon, Drivers};
+use sideband_bmc::{Daemon, Drivers, Machine};
 use sideband_bus::link::{Kernel, LinkSpec};
 use sideband_host::eeprom::Eeproms;
 use sideband_host::i2c::LinuxI2c;
-use sideband_model::platform::{Bus, Medium, Platform};
+use sideband_host::identity::Identity;
+use sideband_host::linux::LinuxSystem;
+use sideband_host::{Claim, Service, driver};
+use sideband_model::platform::{Bus, Medium, Platform, Sku};
 use sideband_store::Store;
 
 const SERIAL_BAUD: u32 = 115_200;
 
-/// Finds, attests and monitors a board's accelerators, and serves them over Redfish.
+/// Runs a board's sensors, fans and power, attests and monitors its accelerators, and serves them over Redfish.
 ///
 /// At the first start, the account `admin` gets the password in SIDEBAND_ADMIN_PASSWORD, or else the one
 /// provisioned in the board's EEPROM, or else a random one that is printed once.
@@ -61,6 +64,22 @@ struct Args {
     /// Give `admin` its first password again, and keep all other state
     #[arg(long)]
     restore_password: bool,
+    /// Leave these to another program: hook, sensors, inventory, fans, power, leds, bios, power-ic, bmc-update,
+    /// network, clock, watchdog
+    #[arg(long, value_name = "SERVICE", value_delimiter = ',')]
+    without: Vec<Service>,
+    /// What applies the network settings that Redfish sets. Without it, they are only shown
+    #[arg(long, value_name = "PROGRAM")]
+    network: Option<String>,
+    /// The watchdog to feed, such as /dev/watchdog
+    #[arg(long, value_name = "DEVICE")]
+    watchdog: Option<PathBuf>,
+    /// Raise a clock that is behind the date of the --platform file, which an image gives its build date
+    #[arg(long)]
+    raise_clock: bool,
+    /// A folder that a reboot empties, for SystemId
+    #[arg(long, value_name = "DIR", default_value = "/run/sideband")]
+    run_dir: PathBuf,
 }
 
 /// What the files that the arguments name hold.
@@ -113,8 +132,11 @@ async fn serve(
     if let Some(folder) = &args.staging {
         platform.update.staging = std::path::absolute(folder)?;
     }
-    let identity = unit::identity(&platform);
-    let sku = process::choose_sku(&platform, args.chassis_id.as_deref().or(identity.chassis_id.as_deref()));
+    let mut identity = unit::identity(&platform);
+    identity.chassis_id = args.chassis_id.as_deref().map(|id| id.trim().into()).or(identity.chassis_id);
+    let sku = process::choose_sku(&platform, identity.chassis_id.as_deref());
+    // First, so that whatever fails below leaves the fans at a safe duty.
+    let machine = machine(&args, sku, identity.clone())?;
     let attach = |tty: &PathBuf| {
         Kernel::attach_serial(tty, SERIAL_BAUD).with_context(|| format!("--mctp-serial {}", tty.display()))
     };
@@ -129,7 +151,7 @@ async fn serve(
     let drivers = Drivers { links, fru: Arc::new(Eeproms::linux()), extra_roots, extra_references };
     let listener = process::listen(args.listen).await?;
     let address = listener.local_addr()?;
-    let daemon = Daemon::new(&platform, sku, drivers, Store::open(&args.state)?, listener)?;
+    let daemon = Daemon::new(&platform, sku, drivers, machine, Store::open(&args.state)?, listener)?;
 
     if args.restore_password || daemon.service.accounts().is_empty() {
         unit::set_first_password(daemon.service.accounts(), &identity).await?;
@@ -140,6 +162,21 @@ async fn serve(
         never = daemon.run() => Ok(never),
         () = service.reset_requested() => process::reset(args.reboot.as_deref()),
     }
+}
+
+fn machine(args: &Args, sku: &Sku, identity: Identity) -> Result<Machine> {
+    let system = LinuxSystem {
+        share: std::path::absolute(&args.platform)?.with_file_name(""),
+        run: args.run_dir.clone(),
+        network_program: args.network.clone(),
+    };
+    let runs = |service| !args.without.contains(&service);
+    let built = std::fs::metadata(&args.platform).and_then(|file| file.modified());
+    Ok(Machine {
+        board: Claim::take(sku, identity, driver::Drivers::linux(system), &args.without),
+        watchdog: args.watchdog.clone().filter(|_| runs(Service::Watchdog)),
+        built: built.ok().filter(|_| args.raise_clock && runs(Service::Clock)),
+    })
 }
 
 fn board_link(bus: &Bus) -> Result<LinkSpec> {

@@ -50,10 +50,12 @@ impl Board {
         let flash = self.platform().hardware.flash.as_ref()?;
         let label = self.wiring().boot_flash()?.environment()?.name();
         let partition = flash.partitions.iter().find(|it| it.label == label)?.clone();
-        let (size, erase_block) = (self.knobs.value::<u64>("UBOOT_ENV_SIZE")?, flash.erase_block_size.into());
-        // Each copy is erased alone.
-        let stride = size.next_multiple_of(erase_block);
-        let has_second = self.knobs.enabled("UBOOT_ENV_REDUNDANT").is_some() && 2 * stride <= partition.size;
-        Some(EnvironmentLayout { partition, size, erase_block, second_copy: has_second.then_some(stride) })
+        let (layout, erase_block) = (flash.environment?, flash.erase_block_size.into());
+        Some(EnvironmentLayout {
+            partition,
+            size: layout.size.into(),
+            erase_block,
+            second_copy: layout.second_copy,
+        })
     }
 }

@@ -42,7 +42,7 @@ impl LinuxI2c {
         Self { root: root.into() }
     }
 
-    fn client(&self, bus: u32, address: u8) -> PathBuf {
+    pub(crate) fn client(&self, bus: u32, address: u8) -> PathBuf {
         self.root.join(format!("sys/bus/i2c/devices/{bus}-{address:04x}"))
     }
 

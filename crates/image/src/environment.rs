@@ -10,25 +10,71 @@ use crate::{Error, Result};
 
 /// With `${sku}` set by `pick_sku`, and the FIT at `${loadaddr}`.
 pub(crate) const BOOT_SKU: &str = "bootm ${loadaddr}#${sku}";
+/// From the kernel's start to the daemon's.
+const TRIAL_SECONDS: u32 = 120;
 
 /// One `name=value` to a line. Numbers are in hex, as U-Boot's commands take them.
 pub(crate) fn text(board: &Board, kernel: &FlashPartition) -> Result<String> {
     let facts = boot_facts(board.soc());
-    let offset = kernel.offset;
     let mut lines = vec![
         "baudrate=115200".into(),
         "bootdelay=2".into(),
         format!("loadaddr={:#x}", facts.fit_address),
         format!("bootargs=console={},115200", facts.console),
-        // No other configuration is tried after a failure: another SKU's device tree drives other pins.
-        format!("bootcmd=run pick_sku; run load_fit && {BOOT_SKU}"),
-        format!(
-            "load_fit=sf probe && sf read ${{loadaddr}} {offset:x} 1000 && fdt addr ${{loadaddr}} && \
-             fdt header get fitsize totalsize && sf read ${{loadaddr}} {offset:x} ${{fitsize}}"
-        ),
+        format!("load_fit={}", load("sf probe", kernel.offset)),
     ];
+    // No other configuration is tried after a failure: another SKU's device tree drives other pins.
+    match second_kernel(board)? {
+        Some(load) => lines.extend(two_banks(&load)),
+        None => lines.push(format!("bootcmd=run pick_sku; run load_fit && {BOOT_SKU}")),
+    }
     lines.extend(pick_sku(board, facts.fit_address)?);
     Ok(lines.join("\n") + "\n")
+}
+
+fn load(probe: &str, offset: u64) -> String {
+    format!(
+        "{probe} && sf read ${{loadaddr}} {offset:x} 1000 && fdt addr ${{loadaddr}} && \
+         fdt header get fitsize totalsize && sf read ${{loadaddr}} {offset:x} ${{fitsize}}"
+    )
+}
+
+/// The command that loads it, on a board with two images.
+fn second_kernel(board: &Board) -> Result<Option<String>> {
+    let wiring = board.wiring();
+    let is_dual = board.platform().hardware.flash.as_ref().is_some_and(|flash| flash.dual_image);
+    let mut chips = wiring.flashes.iter().filter(|chip| is_dual && chip.enabled);
+    let Some((chip, kernel)) = chips.find_map(|chip| Some((chip, chip.partition("alt-kernel")?))) else {
+        return Ok(None);
+    };
+    if wiring.boot_flash().is_none_or(|first| first.controller != chip.controller) {
+        return Err(Error::Refused("U-Boot's script needs both images on one SPI controller".into()));
+    }
+    Ok(Some(load(&format!("sf probe 0:{}", chip.chip_select), kernel.offset)))
+}
+
+/// The daemon sets `trial` after an update, and `bank` once that image has come up. A trial is used up before it
+/// starts, so any reset falls back, and the watchdog gives one if no daemon has opened it in time.
+fn two_banks(load_second: &str) -> Vec<String> {
+    // Of two settings on the kernel's command line, the last counts.
+    let boot = |bank: &str, load: &str| {
+        format!(
+            "boot_{bank}=setenv bootargs ${{bootargs}} sideband.bank={bank} watchdog.open_timeout=${{patience}}; \
+             run {load} && {BOOT_SKU}"
+        )
+    };
+    vec![
+        "bootcmd=run pick_sku; if test x${trial} != x; then run boot_trial; fi; run boot_good".into(),
+        "boot_trial=if test ${trial} = a; then run use_trial && run boot_a; else run use_trial && run boot_b; fi"
+            .into(),
+        format!("use_trial=setenv trial && saveenv && setenv patience {TRIAL_SECONDS}"),
+        "boot_good=setenv patience 0; if test x${bank} = xb; then run boot_b; run boot_a; \
+         else run boot_a; run boot_b; fi"
+            .into(),
+        boot("a", "load_fit"),
+        boot("b", "load_alt_fit"),
+        format!("load_alt_fit={load_second}"),
+    ]
 }
 
 /// The EEPROM's bytes are only compared, so that they can never become part of a command.

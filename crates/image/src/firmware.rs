@@ -74,7 +74,10 @@ impl System {
             ));
         }
         let device_trees = device_trees::compile(board, options.extra_nodes)?;
-        let root = rootfs::build(board, parts, &mut warnings)?;
+        let mut root = rootfs::build(board, parts, &mut warnings)?;
+        if let Some(key) = &options.key {
+            root.add_file("usr/share/sideband/update-key.pem", 0o644, key.public_pem());
+        }
         let initramfs = initramfs::build(board, &root, options.time)?;
         let fit = Fit {
             board,

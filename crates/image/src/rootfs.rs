@@ -28,6 +28,7 @@ pub(crate) fn build(board: &Board, parts: &Parts, warnings: &mut Vec<String>) ->
     }
     elf::libraries(&root, DAEMON, boot_facts(board.soc()).machine)?;
     root.add_file("usr/libexec/sideband/start", 0o755, include_str!("../scripts/start"));
+    root.add_file("usr/libexec/sideband/network", 0o755, include_str!("../scripts/network"));
     root.add_file("usr/sbin/sideband-restore-password", 0o755, include_str!("../scripts/restore-password"));
     if ["lib", "usr/lib"].iter().any(|it| root.file(format!("{it}/systemd/systemd")).is_some()) {
         add_systemd_service(&mut root);

@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio::sync::broadcast;
 use tokio::time::Instant;
 
+use crate::board::BoardEvent;
 use crate::inventory::{AttestationStatus, Health, ModuleState};
 
 /// A listener that falls further behind than this loses the oldest events, and is told how many.
@@ -21,6 +22,7 @@ pub struct Event {
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum EventKind {
+    Board(BoardEvent),
     StateChanged {
         state: ModuleState,
         cause: Option<String>,
@@ -111,6 +113,7 @@ impl Events {
 impl EventKind {
     pub fn severity(&self) -> Health {
         match self {
+            Self::Board(event) => event.severity(),
             Self::StateChanged { state: ModuleState::Degraded | ModuleState::Gone, .. }
             | Self::Attested { status: AttestationStatus::Failed, .. }
             | Self::DeviceError { .. }
@@ -141,6 +144,7 @@ impl fmt::Display for EventKind {
         let because =
             |cause: &Option<String>| cause.as_ref().map(|cause| format!(": {cause}")).unwrap_or_default();
         match self {
+            Self::Board(event) => event.fmt(f),
             Self::StateChanged { state, cause } => write!(f, "{}{}", state.name(), because(cause)),
             Self::Replaced { old, new } => write!(f, "{old} was replaced by {new}"),
             Self::Attested { status, cause } => write!(f, "attestation {}{}", status.name(), because(cause)),

@@ -1,9 +1,11 @@
 //! The checked platform, the live inventory, and the commands that act on it. Knows no protocol.
 
+pub mod board;
 pub mod command;
 pub mod diagnostics;
 pub mod event;
 pub mod inventory;
+pub mod network;
 pub mod platform;
 pub mod trust;
 pub mod update;

@@ -9,7 +9,8 @@ use hyper::header::{HeaderMap, HeaderName};
 use serde_json::Value;
 
 const PROPERTY: &str = "@odata.etag";
-const LIVE: [&str; 5] = ["Reading", "ReadingTime", "SpeedRPM", "DateTime", "Status"];
+const LIVE: [&str; 7] =
+    ["BootProgress", "PowerState", "Reading", "ReadingTime", "SpeedRPM", "DateTime", "Status"];
 
 /// A tag that the resource has already is hashed in, so that it can stand for what is not shown.
 pub(crate) fn stamp(resource: &mut Value) {

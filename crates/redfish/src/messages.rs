@@ -23,6 +23,7 @@ impl Message {
 /// The releases that the messages below come from.
 pub(crate) const REGISTRIES: &[&str] = &[
     "Base.1.22.1",
+    "Environmental.1.4.0",
     "Platform.1.3.2",
     "ResourceEvent.1.4.3",
     "SensorEvent.1.1.0",
@@ -96,6 +97,11 @@ messages! {
 
     // Events.
     DEVICE_MISSING "Platform.1.3.DeviceMissing" "Critical" "%1 is no longer there."
+    FAN_FAILED "Environmental.1.4.FanFailed" "Critical" "The fan %1 has failed."
+    FAN_RESTORED "Environmental.1.4.FanRestored" "OK" "The fan %1 works again."
+    SENSOR_FAILED "SensorEvent.1.1.SensorFailure" "Warning" "The sensor %1 has failed."
+    SENSOR_RESTORED "SensorEvent.1.1.SensorRestored" "OK" "The sensor %1 works again."
+    POWERED_ON "ResourceEvent.1.4.ResourcePoweredOn" "OK" "%1 is powered on."
     HEALTH_OK "ResourceEvent.1.4.ResourceStatusChangedOK" "OK" "The health of %1 is %2."
     PCIE_LINK_DOWN "Platform.1.3.PCIeLinkDown" "Critical" "%1 has lost a PCIe link."
     PLATFORM_ERROR "Platform.1.3.PlatformErrorAtLocation" "Warning" "There was an error at %1."

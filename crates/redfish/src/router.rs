@@ -54,6 +54,7 @@ pub(crate) struct Route {
     pub(crate) read: Option<Access>,
     pub(crate) action: Option<&'static str>,
     pub(crate) operations: Vec<Operation>,
+    is_unlinked: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -152,7 +153,7 @@ impl Router {
             let ids = route.ids_in(&segments)?;
             let mut content = (route.describe)(view, &ids)?;
             if let Content::Tree(Value::Object(fields)) = &mut content {
-                let children = self.children(&route.pattern);
+                let children = self.children(&route.pattern).filter(|_| !route.is_unlinked);
                 fields.extend(children.map(|child| (child.into(), link(format!("{path}/{child}")))));
             }
             if let (Content::Tree(resource), Some(_)) = (&mut content, route.operation(&Method::PATCH)) {
@@ -175,6 +176,7 @@ impl Route {
             read: None,
             action: None,
             operations,
+            is_unlinked: false,
         }
     }
 
@@ -296,6 +298,11 @@ impl<const N: usize> Adding<'_, N> {
         let halves = self.router.routes.get(self.index).and_then(|route| route.pattern.rsplit_once('/'));
         self.router.links.extend(halves.map(|(parent, child)| (parent.into(), child.into())));
         self
+    }
+
+    /// This one lacks the children that are [`Self::linked`] from the other routes of its pattern.
+    pub(crate) fn unlinked(self) -> Self {
+        self.with(|route| route.is_unlinked = true)
     }
 
     fn with(self, change: impl FnOnce(&mut Route)) -> Self {

@@ -26,21 +26,27 @@ schemas! {
     COMPONENT_INTEGRITY "ComponentIntegrity" "v1_4_0" true
     COMPUTER_SYSTEM "ComputerSystem" "v1_28_0" true
     CONTROL "Control" "v1_8_0" true
+    DRIVE "Drive" "v1_22_0" true
     ENDPOINT "Endpoint" "v1_8_2" true
     ENVIRONMENT_METRICS "EnvironmentMetrics" "v1_6_0" false
+    ETHERNET_INTERFACE "EthernetInterface" "v1_12_5" true
     FABRIC "Fabric" "v1_4_0" true
+    FAN "Fan" "v1_6_0" true
     MANAGER "Manager" "v1_25_0" true
     MEMORY "Memory" "v1_24_0" true
     MEMORY_METRICS "MemoryMetrics" "v1_8_0" false
+    NETWORK_ADAPTER "NetworkAdapter" "v1_14_0" true
     PCIE_DEVICE "PCIeDevice" "v1_22_0" true
     PCIE_FUNCTION "PCIeFunction" "v1_7_0" true
     PORT "Port" "v1_19_0" true
     PORT_METRICS "PortMetrics" "v1_9_0" false
     POWER_SUBSYSTEM "PowerSubsystem" "v1_1_4" false
+    POWER_SUPPLY "PowerSupply" "v1_7_0" true
     PROCESSOR "Processor" "v1_23_0" true
     PROCESSOR_METRICS "ProcessorMetrics" "v1_7_0" false
     SECURITY_POLICY "SecurityPolicy" "v1_0_3" false
     SENSOR "Sensor" "v1_13_0" true
+    STORAGE "Storage" "v1_22_0" true
     SWITCH "Switch" "v1_11_0" true
     THERMAL_METRICS "ThermalMetrics" "v1_3_3" false
     THERMAL_SUBSYSTEM "ThermalSubsystem" "v1_5_0" false

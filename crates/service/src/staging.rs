@@ -131,6 +131,10 @@ impl Draft {
         Ok(blocking(sync).await?)
     }
 
+    pub fn path(&self) -> &Path {
+        self.path.as_deref().unwrap_or(Path::new(""))
+    }
+
     /// Hands the file to `take`, before another upload can start.
     pub fn keep<T>(mut self, take: impl FnOnce(PathBuf) -> T) -> T {
         take(self.path.take().unwrap_or_default())

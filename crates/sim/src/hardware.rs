@@ -13,6 +13,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
+use crate::baseboard::PartFaults;
 use crate::bridge::Bridge;
 use crate::bus::Bus;
 use crate::fault::Kind;
@@ -24,6 +25,7 @@ use crate::{Fault, Scenario, SimError, lock};
 
 pub struct Hardware {
     pub(crate) sku: Sku,
+    pub(crate) parts: PartFaults,
     buses: BTreeMap<String, Bus>,
     /// Slots, then bridges.
     targets: Vec<String>,
@@ -75,6 +77,7 @@ impl Hardware {
         let (start, ac_power) = (Instant::now(), watch::Sender::new(true));
         let mut hardware = Self {
             sku: sku.clone(),
+            parts: PartFaults::of(sku),
             buses,
             targets,
             script: Vec::new(),
@@ -99,7 +102,8 @@ impl Hardware {
     fn load_script(&mut self, scenario: &Scenario) -> Result<(), SimError> {
         for fault in &scenario.faults {
             let target = self.resolve(&fault.target)?.to_owned();
-            let is_bridge = self.sku.slots.iter().all(|slot| slot.name != target);
+            let is_part = self.parts.check(&target, fault.name).transpose()?.is_some();
+            let is_bridge = !is_part && self.sku.slots.iter().all(|slot| slot.name != target);
             if is_bridge && !matches!(fault.name, Fault::Silent | Fault::Reset) {
                 return Err(SimError::NotForBridges(target));
             }
@@ -179,11 +183,17 @@ impl Hardware {
     }
 
     pub fn inject(&self, target: &str, fault: Fault) -> Result<(), SimError> {
+        if let Some(done) = self.parts.inject(self.resolve(target)?, fault) {
+            return done;
+        }
         self.with_node(target, |node| node.inject(fault, self.start.elapsed()))?
     }
 
     /// Clears one fault, or all.
     pub fn clear(&self, target: &str, only: Option<Fault>) -> Result<(), SimError> {
+        if self.parts.clear(self.resolve(target)?, only) {
+            return Ok(());
+        }
         self.with_node(target, |node| node.clear(only, self.start.elapsed()))?
     }
 
@@ -223,6 +233,16 @@ impl Hardware {
         self.with_node(slot, image).ok()?.filter(|_| *self.ac_power.borrow())
     }
 
+    /// Gives a slot a share of the most air that fans can move, and returns the watts that it takes.
+    pub(crate) fn ventilate(&self, slot: &str, airflow: f64) -> f64 {
+        let cool = |node: &mut Node| if let Node::Gpu(gpu) = node { gpu.ventilate(airflow) } else { 0.0 };
+        self.with_node(slot, cool).unwrap_or(0.0)
+    }
+
+    fn names(&self) -> impl Iterator<Item = &String> {
+        self.targets.iter().chain(self.parts.names())
+    }
+
     fn resolve(&self, target: &str) -> Result<&str, SimError> {
         let mut gpus =
             self.sku.slots.iter().filter(|slot| slot.kind.holds_accelerator()).map(|slot| &slot.name);
@@ -230,14 +250,17 @@ impl Hardware {
             "first-slot" => gpus.next(),
             "last-slot" => gpus.next_back(),
             "first-bridge" => self.targets.get(self.sku.slots.len()),
-            _ => (self.targets.iter().find(|name| *name == target))
-                .or_else(|| self.targets.iter().find(|name| name.eq_ignore_ascii_case(target))),
+            _ => (self.names().find(|name| *name == target))
+                .or_else(|| self.names().find(|name| name.eq_ignore_ascii_case(target))),
         };
         found.map(String::as_str).ok_or_else(|| self.no_such_target(target))
     }
 
     fn no_such_target(&self, target: &str) -> SimError {
-        SimError::NoSuchTarget { target: target.into(), known: self.targets.join(", ") }
+        SimError::NoSuchTarget {
+            target: target.into(),
+            known: Vec::from_iter(self.names().cloned()).join(", "),
+        }
     }
 
     fn with_node<T>(&self, target: &str, act: impl FnOnce(&mut Node) -> T) -> Result<T, SimError> {

@@ -1,5 +1,6 @@
 //! Simulated devices, buses and board hardware, with faults. They speak real bytes.
 
+mod baseboard;
 mod bridge;
 mod bus;
 mod eeprom;
@@ -21,6 +22,7 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use baseboard::{Baseboard, Seen};
 pub use fault::Fault;
 pub use gpu::{MODEL, reference_values};
 pub use hardware::Hardware;
@@ -33,6 +35,8 @@ pub enum SimError {
     NoSuchTarget { target: String, known: String },
     #[error("{0} is a bridge, whose faults are silent and reset")]
     NotForBridges(String),
+    #[error("{0} is a part of the board, whose faults are: {1}")]
+    NotForPart(String, String),
     #[error("another simulator is using {}. Stop it, or choose another folder with --state", .0.display())]
     StateInUse(PathBuf),
     #[error("cannot make the socket {}: {cause}", path.display())]

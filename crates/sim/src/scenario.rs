@@ -52,6 +52,9 @@ pub struct Scenario {
     /// Take the board's switches and retimers off it.
     #[serde(default)]
     pub accelerators_only: bool,
+    /// In its enclosure, on a board that shares one.
+    #[serde(default)]
+    pub node_position: u8,
     #[serde(default)]
     pub devices: Devices,
     #[serde(default, rename = "fault")]

@@ -6,6 +6,7 @@
 mod document;
 mod files;
 mod log;
+mod reset;
 
 use std::io;
 use std::path::PathBuf;

@@ -1,6 +1,6 @@
 //! Flash layouts, against the chip's size and erase block, which no dts states.
 
-use sideband_model::platform::{BmcFlash, FlashPartition};
+use sideband_model::platform::{BmcFlash, BootEnvironment, FlashPartition};
 
 use super::Resolver;
 use crate::diagnostic::{Diagnostic, Report};
@@ -52,11 +52,20 @@ impl Resolver<'_> {
             size: it.size_on(chip.size),
         };
         let partitions = boot.partitions.iter().map(partition).collect();
+        let environment =
+            boot.environment().zip(self.knobs.value::<u32>("UBOOT_ENV_SIZE")).map(|(it, size)| {
+                // Each copy is erased alone.
+                let stride = u64::from(size).next_multiple_of(chip.erase_block.into());
+                let has_room = 2 * stride <= it.size_on(chip.size);
+                let has_second = has_room && self.knobs.enabled("UBOOT_ENV_REDUNDANT").is_some();
+                BootEnvironment { size, second_copy: has_second.then_some(stride) }
+            });
         Some(BmcFlash {
             size: chip.size,
             erase_block_size: chip.erase_block,
             dual_image: dual_image.is_some(),
             partitions,
+            environment,
         })
     }
 

@@ -29,7 +29,7 @@ enum Action {
     PowerOff,
     /// Restore the devices' main power
     PowerOn,
-    /// Give a slot's device, or a bridge, a fault
+    /// Give a fault to a slot's device, a bridge, or a part of the board such as a fan, a sensor or a button
     Fault {
         slot: String,
         /// Such as silent, overheat or bad-signature. `sideband inject faults` lists them

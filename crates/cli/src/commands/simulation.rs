@@ -41,7 +41,7 @@ pub(super) struct Args {
 pub(super) struct Simulation {
     pub(super) platform: Platform,
     pub(super) state: PathBuf,
-    scenario: Scenario,
+    pub(super) scenario: Scenario,
 }
 
 pub(super) struct Started {

@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod attestation;
+mod board;
 mod control;
 mod ctam;
 mod rig;

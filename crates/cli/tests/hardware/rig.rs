@@ -44,13 +44,14 @@ pub(crate) fn sideband() -> Command {
 }
 
 impl Rig {
-    /// `scenario` is a scenario file's text.
+    /// `board` may have options after it. `scenario` is a scenario file's text.
     pub(crate) fn start(board: &str, scenario: &str) -> Self {
         let state = TempDir::new().unwrap();
         let file = state.path().join("scenario.toml");
         std::fs::write(&file, scenario).unwrap();
         let mut command = sideband();
-        command.args(["run", board, "--listen", "127.0.0.1:0", "--scenario"]).arg(file);
+        command.arg("run").args(board.split(' '));
+        command.args(["--listen", "127.0.0.1:0", "--scenario"]).arg(file);
         command.arg("--state").arg(state.path()).env("SIDEBAND_ADMIN_PASSWORD", PASSWORD);
         let mut process = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let mut lines = BufReader::new(process.stdout.take().unwrap()).lines().map_while(Result::ok);

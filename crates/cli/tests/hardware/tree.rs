@@ -44,6 +44,7 @@ fn until_all_is_told(rig: &Rig, system: &str) {
             .as_array()
             .unwrap()
             .iter()
+            .filter(|memory| memory["Id"].as_str().unwrap().starts_with("GPU"))
             .all(|memory| memory["AllowedSpeedsMHz"] == json!([1600, 2600]))
     });
 }
@@ -125,7 +126,7 @@ fn a_gpu_is_named_by_its_slot_with_its_serial_uuid_and_pci_address_together() {
 fn a_hosts_cards_are_under_its_system_and_nothing_is_made_up_for_them() {
     let rig = Rig::start("arm-node", "[devices]\nvendor_binding = 'none'");
     let tree = walk(&rig);
-    assert_eq!(references(&tree["Systems/System/Processors"]["Members"]).len(), 2);
+    assert_eq!(references(&tree["Systems/System/Processors"]["Members"]).len(), 1 + 2);
     assert_eq!(tree["Chassis/SLOT_2"]["ChassisType"], "Card");
     let card = &tree["Systems/System/Processors/GPU_2"];
     assert_eq!(pick(card, ["Location/PartLocationContext", "MaxSpeedMHz"]), json!(["System/PCIE2", null]));

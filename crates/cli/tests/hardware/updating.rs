@@ -86,11 +86,12 @@ impl Rig {
         self.until("UpdateService", |service| service["Status"]["State"] == "Enabled");
     }
 
-    /// Of all that is updateable, by ID.
+    /// Of the devices' firmware that is updateable, by ID.
     pub(crate) fn versions(&self) -> BTreeMap<String, String> {
         let all = self.get(&format!("{FIRMWARE}?$expand=*($levels=1)"));
         let members = all["Members"].as_array().unwrap().iter().filter(|member| member["Updateable"] == true);
         members
+            .filter(|member| member["SoftwareId"] != "0x0")
             .map(|it| (it["Id"].as_str().unwrap().into(), it["Version"].as_str().unwrap().into()))
             .collect()
     }

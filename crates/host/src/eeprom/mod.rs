@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use sideband_model::platform::{AddressWidth, FruSource};
+use sideband_model::platform::{AddressWidth, BoardEeprom, FruSource, Region};
 use sideband_wire::fru::{self, Decoded, MAX_IMAGE_BYTES, NotFru};
 use tokio::sync::OwnedMutexGuard;
 use tokio::time::timeout;
@@ -72,12 +72,24 @@ impl Eeproms {
         Arc::new(turn.lock_owned().await)
     }
 
-    async fn read_source(&self, source: &FruSource) -> Result<Decoded, FruError> {
+    /// The FRU in one region of the board's own EEPROM.
+    pub async fn read_region(&self, eeprom: &BoardEeprom, region: Region) -> Result<Decoded, FruError> {
+        let (device, address_width) = (eeprom.device.clone(), eeprom.address_width);
+        let source = FruSource::Eeprom { device, address_width, size: region.length };
+        self.read_from(&source, region.offset as usize).await
+    }
+
+    async fn read_from(&self, source: &FruSource, start: usize) -> Result<Decoded, FruError> {
+        let read = timeout(READ_TIMEOUT, self.read_source(source, start)).await;
+        read.map_err(|late| FruError::Unreadable { place: place(source), cause: late.into() })?
+    }
+
+    async fn read_source(&self, source: &FruSource, start: usize) -> Result<Decoded, FruError> {
         let image = match source {
             FruSource::Device => return Err(FruError::NoStorage),
             FruSource::File { path } => {
                 let turn = self.turn(&place(source)).await;
-                read_needed(&Storage::File { path: path.clone(), turn }, MAX_IMAGE_BYTES).await
+                read_needed(&Storage::File { path: path.clone(), turn }, start, MAX_IMAGE_BYTES).await
             }
             FruSource::Eeprom { device, address_width: width, size } => {
                 let turn = self.turn(&place(source)).await;
@@ -86,7 +98,7 @@ impl Eeproms {
                     None => Storage::Eeprom { i2c: &*self.i2c, device, width: *width },
                 };
                 let reach = if *width == AddressWidth::OneByte { MAX_ONE_BYTE_SIZE } else { MAX_IMAGE_BYTES };
-                read_needed(&storage, reach.min(*size as usize)).await
+                read_needed(&storage, start, reach.min(*size as usize)).await
             }
         };
         let image = image.map_err(|cause| FruError::Unreadable { place: place(source), cause })?;
@@ -96,10 +108,7 @@ impl Eeproms {
 
 impl FruReader for Eeproms {
     fn read<'a>(&'a self, source: &'a FruSource) -> BoxFuture<'a, Result<Decoded, FruError>> {
-        Box::pin(async move {
-            let read = timeout(READ_TIMEOUT, self.read_source(source)).await;
-            read.map_err(|late| FruError::Unreadable { place: place(source), cause: late.into() })?
-        })
+        Box::pin(self.read_from(source, 0))
     }
 }
 
@@ -112,7 +121,7 @@ fn place(source: &FruSource) -> String {
 }
 
 /// An image of `size` bytes, in which only the chunks that the decoder looks at have been fetched.
-async fn read_needed(storage: &Storage<'_>, size: usize) -> io::Result<Vec<u8>> {
+async fn read_needed(storage: &Storage<'_>, start: usize, size: usize) -> io::Result<Vec<u8>> {
     let mut image = vec![0xff; size];
     let mut fetched = vec![false; size.div_ceil(CHUNK)];
     loop {
@@ -127,7 +136,7 @@ async fn read_needed(storage: &Storage<'_>, size: usize) -> io::Result<Vec<u8>> 
         for (index, (chunk, fetched)) in
             all.take(chunks.end).skip(chunks.start).filter(|(_, (_, done))| !**done)
         {
-            let offset = u16::try_from(index * CHUNK).map_err(io::Error::other)?;
+            let offset = u16::try_from(start + index * CHUNK).map_err(io::Error::other)?;
             let bytes = timeout(TRANSFER_TIMEOUT, storage.read(offset, chunk.len())).await??;
             chunk.iter_mut().zip(&bytes).for_each(|(place, byte)| *place = *byte);
             *fetched = true;

@@ -4,6 +4,7 @@
 //! its [`Sensor`]s, so a view may render whatever is fixed once for each `Arc`.
 
 mod attestation;
+mod board;
 mod bus;
 mod firmware;
 mod module;
@@ -19,6 +20,10 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 pub use attestation::{Attestation, AttestationStatus, Check, Measurement, SpdmReport};
+pub use board::{
+    Board, BoardFirmware, BootOverride, BootSpan, BootTarget, ComponentReport, FanReport, FirmwareKind,
+    HostReport, NetworkReport, ZoneReport,
+};
 pub use bus::BusReport;
 pub use firmware::{Activation, Firmware, LogFile};
 pub use module::{Asset, Entity, EntityKind, Health, Module, ModuleState, PowerCap, State, StateValue};
@@ -44,6 +49,7 @@ pub struct Inventory {
     buses: watch::Sender<Vec<BusReport>>,
     events: Events,
     clock: WallClock,
+    board: watch::Sender<Arc<Board>>,
 }
 
 /// One module for each slot of the board, in the board's order, filled or not.
@@ -62,8 +68,8 @@ impl Inventory {
     pub fn new(slots: &[Slot], clock: WallClock) -> Self {
         let modules = slots.iter().map(|slot| Arc::new(Module::unknown(slot.clone()))).collect();
         let topology = watch::Sender::new(Arc::new(Topology { modules }));
-        let (buses, events, has_settled) = Default::default();
-        Self { started: Instant::now(), has_settled, topology, buses, events, clock }
+        let (buses, events, has_settled, board) = Default::default();
+        Self { started: Instant::now(), has_settled, topology, buses, events, clock, board }
     }
 
     pub fn topology(&self) -> Arc<Topology> {
@@ -112,6 +118,14 @@ impl Inventory {
 
     pub fn report_buses(&self, reports: Vec<BusReport>) {
         self.buses.send_replace(reports);
+    }
+
+    pub fn board(&self) -> Arc<Board> {
+        self.board.borrow().clone()
+    }
+
+    pub fn update_board(&self, change: impl FnOnce(&mut Board)) {
+        self.board.send_modify(|board| change(Arc::make_mut(board)));
     }
 
     /// Replaces the module in `slot` by a changed copy.

@@ -88,13 +88,26 @@ struct Sample {
     value: Result<f64, Absence>,
     taken: Option<Instant>,
     interval: Option<Duration>,
+    /// The value counts as no better than this.
+    held: Health,
+}
+
+impl Clone for Sensor {
+    fn clone(&self) -> Self {
+        Self { info: self.info.clone(), sample: Mutex::new(*self.sample()) }
+    }
 }
 
 impl Sensor {
     pub fn new(info: SensorInfo) -> Self {
         Self {
             info,
-            sample: Mutex::new(Sample { value: Err(Absence::NotReadYet), taken: None, interval: None }),
+            sample: Mutex::new(Sample {
+                value: Err(Absence::NotReadYet),
+                taken: None,
+                interval: None,
+                held: Health::Ok,
+            }),
         }
     }
 
@@ -102,10 +115,15 @@ impl Sensor {
         if value.is_finite() {
             let mut sample = self.sample();
             let interval = sample.taken.map(|earlier| taken.saturating_duration_since(earlier));
-            *sample = Sample { value: Ok(value), taken: Some(taken), interval };
+            *sample = Sample { value: Ok(value), taken: Some(taken), interval, ..*sample };
         } else {
             self.record_absence(Absence::Unavailable);
         }
+    }
+
+    /// For hysteresis: a threshold that has tripped and has not yet cleared.
+    pub fn hold_health(&self, health: Health) {
+        self.sample().held = health;
     }
 
     pub fn record_absence(&self, why: Absence) {
@@ -114,11 +132,11 @@ impl Sensor {
 
     /// Staleness comes from age alone, so a stuck poller cannot leave an old value looking fresh.
     pub fn reading(&self, now: Instant) -> Reading {
-        let Sample { value, taken, interval } = *self.sample();
+        let Sample { value, taken, interval, held } = *self.sample();
         let too_old = taken.is_some_and(|taken| now.saturating_duration_since(taken) > self.info.stale_after);
         let value = value.and_then(|value| if too_old { Err(Absence::Stale) } else { Ok(value) });
         let health = match value {
-            Ok(value) => Some(self.info.thresholds.judge(value)),
+            Ok(value) => Some(self.info.thresholds.judge(value).max(held)),
             Err(Absence::Failed) => Some(Health::Critical),
             Err(_) => None,
         };

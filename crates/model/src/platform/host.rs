@@ -152,6 +152,16 @@ pub struct BmcFlash {
     /// Whether each image partition has a twin whose label starts with `alt-`.
     pub dual_image: bool,
     pub partitions: Vec<FlashPartition>,
+    #[serde(default)]
+    pub environment: Option<BootEnvironment>,
+}
+
+/// How U-Boot's environment lies in its partition. In bytes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BootEnvironment {
+    pub size: u32,
+    /// Its offset.
+    pub second_copy: Option<u64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

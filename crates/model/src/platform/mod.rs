@@ -20,8 +20,8 @@ pub use accelerators::{
 pub use check::{Item, Problem, is_chassis_id, is_file_name, is_name};
 pub use fabrics::{Fabric, FabricProtocol, LinkEnd, MAX_PORTS, PciAddress};
 pub use host::{
-    BiosUpdate, BmcFlash, BoardEeprom, Component, ComponentKind, Enclosure, FlashPartition, Gpio, GpioRole,
-    LedGroup, LedRole, Power, PowerIc, Region, RestorePolicy, Snmp,
+    BiosUpdate, BmcFlash, BoardEeprom, BootEnvironment, Component, ComponentKind, Enclosure, FlashPartition,
+    Gpio, GpioRole, LedGroup, LedRole, Power, PowerIc, Region, RestorePolicy, Snmp,
 };
 pub use i2c::{AddressWidth, I2cDevice, MuxChannel};
 pub use quirks::{Quirk, SensorLimits};

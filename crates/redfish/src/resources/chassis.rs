@@ -5,7 +5,7 @@ use sideband_model::inventory::{EntityKind, Module};
 use sideband_model::platform::SlotKind;
 use sideband_service::Privilege::ConfigureComponents;
 
-use super::{View, device_certificates, fabrics, location, managers, pcie, resets, status, systems};
+use super::{View, board, device_certificates, fabrics, location, managers, pcie, resets, status, systems};
 use crate::router::Router;
 use crate::schema::{self, link, links, merge, without_nulls};
 
@@ -14,7 +14,9 @@ const RESET: &str = "Chassis.Reset";
 
 pub(super) fn routes(router: &mut Router) {
     router.fixed(ALL_CHASSIS, collection).linked();
-    router.at("/redfish/v1/Chassis/{}", |view, [id]| view.system(id).map(baseboard));
+    router
+        .at("/redfish/v1/Chassis/{}", |view, [id]| view.system(id).map(baseboard))
+        .patch(ConfigureComponents, board::patch_chassis);
     router.at("/redfish/v1/Chassis/{}", |view, [slot]| Some(module(view, view.module(slot)?))).action(
         RESET,
         ConfigureComponents,
@@ -38,26 +40,28 @@ pub(super) fn module_uri(module: &Module) -> String {
 
 fn collection(view: &View) -> Value {
     let members = [baseboard_uri(view)].into_iter().chain(view.modules().map(module_uri));
+    let members = members.chain(board::enclosure::uri(view));
     schema::CHASSIS.collection(ALL_CHASSIS, "Chassis", members)
 }
 
 fn baseboard(view: &View) -> Value {
     let platform = &view.site.platform;
     let properties = json!({
-        "ChassisType": "Enclosure",
-        "Manufacturer": platform.hardware.manufacturer,
-        "Model": platform.model,
-        "SKU": view.site.sku.chassis_id,
         "Status": status::of_baseboard(view),
         "Location": location::of_baseboard(view),
-        "Links": {
+        "Links": without_nulls(json!({
             "Contains": links(view.modules().map(module_uri)),
+            "ContainedBy": board::enclosure::uri(view).map(link),
             "ComputerSystems": [link(systems::system_uri(view))],
             "ManagedBy": [link(managers::BMC)],
             "ManagersInChassis": [link(managers::BMC)],
-        },
+        })),
     });
-    schema::CHASSIS.resource(&baseboard_uri(view), &platform.system, properties)
+    schema::CHASSIS.resource(
+        &baseboard_uri(view),
+        &platform.system,
+        merge(board::of_chassis(view), properties),
+    )
 }
 
 fn module(view: &View, module: &Module) -> Value {
@@ -114,9 +118,12 @@ pub(super) fn hardware_version(module: &Module) -> Option<&str> {
 /// The board itself, then what is soldered to it.
 fn baseboard_assembly(view: &View) -> Value {
     let platform = &view.site.platform;
+    let asset = view.board.asset.clone().unwrap_or_default();
     let board = json!({
         "Name": platform.system,
-        "Producer": platform.hardware.manufacturer,
+        "Producer": platform.hardware.manufacturer.clone().or(asset.manufacturer),
+        "PartNumber": asset.part_number,
+        "SerialNumber": asset.serial_number,
         "Model": platform.model,
         "SKU": view.site.sku.chassis_id,
         "Location": location::of_baseboard(view),

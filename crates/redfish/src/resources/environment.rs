@@ -4,11 +4,12 @@ use serde_json::{Value, json};
 use sideband_model::inventory::{EntityKind, Module, Quantity, Sensor, SensorInfo};
 use sideband_service::Privilege::{ConfigureComponents, ConfigureManager};
 
+use super::board::{components, fans};
 use super::controls::{self, Control};
 use super::{View, chassis, memory, sensors, status, systems, totals};
 use crate::call::{Call, Outcome};
 use crate::router::Router;
-use crate::schema::{self, merge, without_nulls};
+use crate::schema::{self, link, merge, without_nulls};
 
 const OF_CHASSIS: &str = "/redfish/v1/Chassis/{}/EnvironmentMetrics";
 const THERMAL: &str = "/redfish/v1/Chassis/{}/ThermalSubsystem";
@@ -105,15 +106,19 @@ fn subsystem_status(view: &View, id: &str, quantities: &[Quantity]) -> Option<Va
     }
     let worst =
         view.system(id)?.modules().filter_map(|module| status::worst_sensor(view, module, counts)).max();
-    Some(status::rolled_up(view, worst))
+    let own = view.board.sensors.iter().filter(|sensor| counts(&sensor.info));
+    let own = own.filter_map(|sensor| sensor.reading(view.now).health).max();
+    let cooling = fans::health(view, false).filter(|_| quantities.contains(&Quantity::Celsius));
+    Some(status::rolled_up(view, worst.max(own).max(cooling)))
 }
 
 fn thermal(view: &View, id: &str) -> Option<Value> {
     let properties = json!({"Status": subsystem_status(view, id, &[Quantity::Celsius])?});
+    let properties = merge(properties, fans::of_subsystem(view, id));
     Some(schema::THERMAL_SUBSYSTEM.resource(&THERMAL.replace("{}", id), "Thermal Subsystem", properties))
 }
 
-/// A module lists all its temperatures, and the baseboard one for each device.
+/// A module lists all its temperatures, and the baseboard one for each device, and its own.
 fn thermal_metrics(view: &View, id: &str) -> Option<Value> {
     let entry = |module: &Module, sensor: &Sensor, name: &str| {
         let more = json!({"DeviceName": name, "PhysicalContext": sensors::physical_context(sensor.info.entity_kind)});
@@ -131,7 +136,12 @@ fn thermal_metrics(view: &View, id: &str) -> Option<Value> {
                 module.sensors.iter().filter(|sensor| sensor.info.quantity == Quantity::Celsius);
             temperatures.map(|sensor| entry(module, sensor, &sensor.info.name)).collect()
         }
-        None => view.system(id)?.modules().filter_map(of_device).collect(),
+        None => {
+            let own = view.board.sensors.iter().filter(|sensor| sensor.info.quantity == Quantity::Celsius);
+            let own =
+                own.map(|sensor| merge(excerpt(view, id, sensor), json!({"DeviceName": sensor.info.name})));
+            view.system(id)?.modules().filter_map(of_device).chain(own).collect()
+        }
     };
     let properties = json!({"TemperatureReadingsCelsius@odata.count": readings.len(), "TemperatureReadingsCelsius": readings});
     Some(schema::THERMAL_METRICS.resource(&THERMAL_METRICS.replace("{}", id), "Thermal Metrics", properties))
@@ -140,6 +150,7 @@ fn thermal_metrics(view: &View, id: &str) -> Option<Value> {
 fn power(view: &View, id: &str) -> Option<Value> {
     let properties = json!({
         "Status": subsystem_status(view, id, &[Quantity::Watts, Quantity::Volts, Quantity::Amperes])?,
+        "PowerSupplies": view.system(id).and_then(components::supplies_uri).map(link),
         "Allocation": limit_of_chassis(view, id).map(|control| json!({"AllocatedWatts": control.cap.present})),
     });
     Some(schema::POWER_SUBSYSTEM.resource(

@@ -11,7 +11,17 @@ fn location(context: &str, kind: &str, label: &str) -> Value {
 
 pub(super) fn of_baseboard(view: &View) -> Value {
     let (platform, enclosure) = (&view.site.platform, view.site.sku.enclosure.as_ref());
-    location(enclosure.map_or(&platform.model, |it| &it.name), "Embedded", &platform.system)
+    let mut place = location(enclosure.map_or(&platform.model, |it| &it.name), "Embedded", &platform.system);
+    if let Some((position, part)) = view.board.position.zip(place.get_mut("PartLocation")) {
+        *part =
+            json!({"LocationType": "Bay", "ServiceLabel": platform.system, "LocationOrdinalValue": position});
+    }
+    place
+}
+
+pub(super) fn of_part(view: &View, is_shared: bool, kind: &str, label: &str) -> Value {
+    let enclosure = view.site.sku.enclosure.as_ref().filter(|_| is_shared);
+    location(enclosure.map_or(&view.site.platform.system, |it| &it.name), kind, label)
 }
 
 pub(super) fn on_baseboard(view: &View, label: &str) -> Value {

@@ -6,17 +6,20 @@ use serde_json::{Value, json};
 use sideband_service::Privilege::ConfigureManager;
 use tokio::sync::watch;
 
+use super::board::{enclosure, network};
 use super::{Site, View, chassis, systems};
 use crate::call::{Call, Outcome, Reply};
 use crate::messages;
 use crate::router::Router;
-use crate::schema::{self, action, link, links};
+use crate::schema::{self, action, link, links, merge};
 
 pub(super) const MANAGERS: &str = "/redfish/v1/Managers";
 pub(super) const BMC: &str = "/redfish/v1/Managers/BMC";
 const PROTOCOLS: &str = "/redfish/v1/Managers/BMC/NetworkProtocol";
 pub(super) const HTTPS_CERTIFICATES: &str = "/redfish/v1/Managers/BMC/NetworkProtocol/HTTPS/Certificates";
 const RESET: &str = "Manager.Reset";
+const RESET_TO_DEFAULTS: &str = "Manager.ResetToDefaults";
+const RESET_ALL: &str = "ResetAll";
 /// Every file is safe from a cut, so these are the same.
 const RESET_TYPES: [&str; 2] = ["GracefulRestart", "ForceRestart"];
 /// For the answer to leave.
@@ -26,8 +29,12 @@ const FLASH_EVENT_PAUSE: Duration = Duration::from_secs(60);
 
 pub(super) fn routes(router: &mut Router) {
     router.fixed(MANAGERS, |_| collection()).linked();
-    router.fixed(BMC, manager).action(RESET, ConfigureManager, reset);
-    router.fixed(PROTOCOLS, protocols).linked();
+    router.fixed(BMC, manager).action(RESET, ConfigureManager, reset).action(
+        RESET_TO_DEFAULTS,
+        ConfigureManager,
+        reset_to_defaults,
+    );
+    router.fixed(PROTOCOLS, protocols).patch(ConfigureManager, network::patch_protocols).linked();
 }
 
 pub(super) fn collection() -> Value {
@@ -50,10 +57,13 @@ pub(super) fn manager(view: &View) -> Value {
         "DateTimeLocalOffset": "+00:00",
         "PowerState": "On",
         "Status": {"State": "Enabled", "Health": if can_write { "OK" } else { "Warning" }},
-        "Actions": action(BMC, RESET, json!({"ResetType@Redfish.AllowableValues": RESET_TYPES})),
+        "Actions": merge(
+            action(BMC, RESET, json!({"ResetType@Redfish.AllowableValues": RESET_TYPES})),
+            action(BMC, RESET_TO_DEFAULTS, json!({"ResetType@Redfish.AllowableValues": [RESET_ALL]})),
+        ),
         "Links": {
             "ManagerForServers": [link(systems::system_uri(view))],
-            "ManagerForChassis": links(managed),
+            "ManagerForChassis": links(managed.chain(enclosure::uri(view))),
             "ManagerInChassis": link(chassis::baseboard_uri(view)),
         },
     });
@@ -79,12 +89,28 @@ fn protocols(view: &View) -> Value {
         "HTTPS": {"ProtocolEnabled": true, "Port": view.site.port, "Certificates": link(HTTPS_CERTIFICATES)},
         "Status": {"State": "Enabled", "Health": "OK"},
     });
-    schema::NETWORK_PROTOCOL.resource(PROTOCOLS, "Network Protocols", properties)
+    schema::NETWORK_PROTOCOL.resource(
+        PROTOCOLS,
+        "Network Protocols",
+        merge(properties, network::of_protocols(view)),
+    )
 }
 
 async fn reset(mut call: Call, []: [String; 0]) -> Outcome {
     call.body.choice("ResetType", &RESET_TYPES.map(|name| (name, ())))?;
     call.body.finish()?;
+    restart(&call)
+}
+
+async fn reset_to_defaults(mut call: Call, []: [String; 0]) -> Outcome {
+    call.body.choice("ResetType", &[(RESET_ALL, ())])?.ok_or_else(|| call.body.missing("ResetType"))?;
+    call.body.finish()?;
+    let store = call.site.store.clone();
+    sideband_service::off_thread(move || Ok(store.request_factory_reset()?)).await?;
+    restart(&call)
+}
+
+fn restart(call: &Call) -> Outcome {
     let service = call.site.service.clone();
     call.site.detach(async move {
         tokio::time::sleep(RESET_DELAY).await;

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 use sideband_model::inventory::{EntityKind, Metric, Module};
+use sideband_model::platform::ComponentKind;
 
-use super::{View, chassis, location, status, systems};
+use super::{View, board, chassis, location, status, systems};
 use crate::router::Router;
 use crate::schema::{self, link};
 
@@ -42,7 +43,9 @@ fn collection(view: &View) -> Value {
     schema::MEMORY.collection(
         &collection_uri(view),
         "Memory",
-        view.accelerators().map(|module| uri(view, module)),
+        view.accelerators()
+            .map(|module| uri(view, module))
+            .chain(board::components::uris(view, ComponentKind::Dimm)),
     )
 }
 

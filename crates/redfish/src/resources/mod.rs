@@ -18,6 +18,7 @@ pub(crate) use site::{Site, View};
 pub(crate) use timestamp::Timestamp;
 
 // The hardware.
+mod board;
 mod chassis;
 mod commands;
 mod controls;
@@ -53,6 +54,7 @@ const HARDWARE: &[fn(&mut Router)] = &[
     integrity::routes,
     device_certificates::routes,
     trusted_roots::routes,
+    board::routes,
 ];
 
 // The services.

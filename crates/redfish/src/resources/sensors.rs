@@ -82,10 +82,16 @@ impl RenderedSensors {
 
     fn of_baseboard(view: &View) -> Self {
         let totals = view.accelerators().next().map(|_| [totals::power(view), totals::temperature(view)]);
-        Self::new(&view.site.platform.system, totals.into_iter().flatten().collect(), |info| {
+        let sensors = totals.into_iter().flatten().chain(view.board.sensors.iter().cloned());
+        Self::new(&view.site.platform.system, sensors.collect(), |info| {
+            let (implementation, context) = match info.entity_kind {
+                Some(EntityKind::Accelerator) => ("Synthesized", "GPUSubsystem"),
+                Some(EntityKind::Cooling) => ("PhysicalSensor", "Fan"),
+                _ => ("PhysicalSensor", "SystemBoard"),
+            };
             json!({
-                "Implementation": "Synthesized",
-                "PhysicalContext": "GPUSubsystem",
+                "Implementation": implementation,
+                "PhysicalContext": context,
                 "RelatedItem": [link(chassis::baseboard_uri(view))],
                 "Location": location::on_baseboard(view, &info.id),
             })

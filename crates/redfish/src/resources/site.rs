@@ -3,9 +3,10 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use sideband_model::board::BoardCommands;
 use sideband_model::command::Commands;
 use sideband_model::diagnostics::Diagnostics;
-use sideband_model::inventory::{Inventory, Module, Topology};
+use sideband_model::inventory::{Board, Inventory, Module, Topology};
 use sideband_model::platform::{Platform, Sku};
 use sideband_model::trust::TrustedRoots;
 use sideband_model::update::Updates;
@@ -29,6 +30,7 @@ pub struct Parts {
     pub platform: Arc<Platform>,
     pub inventory: Inventory,
     pub commands: Commands,
+    pub board: BoardCommands,
     /// The one of the platform's that this board is.
     pub sku: Sku,
     pub roots: Arc<dyn TrustedRoots>,
@@ -41,6 +43,8 @@ pub(crate) struct Site {
     pub(crate) platform: Arc<Platform>,
     pub(crate) inventory: Inventory,
     pub(super) commands: Commands,
+    pub(super) board: BoardCommands,
+    pub(super) store: Store,
     pub(super) sku: Sku,
     pub(super) roots: Arc<dyn TrustedRoots>,
     pub(super) sensors: SensorCache,
@@ -69,6 +73,7 @@ pub(crate) struct View<'a> {
     pub(crate) site: &'a Site,
     pub(crate) caller: Option<&'a Caller>,
     pub(super) topology: Arc<Topology>,
+    pub(super) board: Arc<Board>,
     pub(super) now: Instant,
 }
 
@@ -91,6 +96,8 @@ impl Site {
             platform: parts.platform,
             inventory: parts.inventory,
             commands: parts.commands,
+            board: parts.board,
+            store: parts.store.clone(),
             sku: parts.sku,
             roots: parts.roots,
             sensors: SensorCache::default(),
@@ -125,7 +132,13 @@ impl Site {
     }
 
     pub(crate) fn view<'a>(&'a self, caller: Option<&'a Caller>) -> View<'a> {
-        View { site: self, caller, topology: self.inventory.topology(), now: Instant::now() }
+        View {
+            site: self,
+            caller,
+            topology: self.inventory.topology(),
+            board: self.inventory.board(),
+            now: Instant::now(),
+        }
     }
 
     /// Runs `work` for as long as the server lives.

@@ -36,7 +36,8 @@ pub(super) fn power_state(module: &Module) -> Option<&'static str> {
 
 /// The devices share one supply.
 fn baseboard_state(view: &View) -> &'static str {
-    let is_off = view.modules().any(|module| module.state == ModuleState::PoweredOff);
+    let is_off = view.board.is_host_on() == Some(false)
+        || view.modules().any(|module| module.state == ModuleState::PoweredOff);
     state_name(match () {
         () if is_off => ModuleState::PoweredOff,
         () if view.is_starting() => ModuleState::Starting,
@@ -56,7 +57,8 @@ pub(super) fn rolled_up(view: &View, worst: Option<Health>) -> Value {
 
 /// Of the system and its chassis.
 pub(super) fn of_baseboard(view: &View) -> Value {
-    rolled_up(view, view.modules().filter_map(|module| rollup(view, module)).max())
+    let modules = view.modules().filter_map(|module| rollup(view, module));
+    rolled_up(view, modules.chain(view.board.health(view.now)).max())
 }
 
 pub(super) fn of_part(module: &Module, health: Option<Health>) -> Value {

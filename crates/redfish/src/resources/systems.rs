@@ -2,8 +2,10 @@
 
 use serde_json::{Value, json};
 use sideband_model::inventory::{Metric, Module};
+use sideband_model::platform::ComponentKind;
 use sideband_service::Privilege::ConfigureComponents;
 
+use super::board::{components, power};
 use super::{View, chassis, fabrics, location, managers, memory, pcie, ports, resets, status};
 use crate::router::Router;
 use crate::schema::{self, link, links, merge};
@@ -14,7 +16,10 @@ const RESET_TO_DEFAULTS: &str = "Processor.ResetToDefaults";
 
 pub(super) fn routes(router: &mut Router) {
     router.fixed(SYSTEMS, collection).linked();
-    router.at("/redfish/v1/Systems/{}", |view, [id]| view.system(id).map(system));
+    router
+        .at("/redfish/v1/Systems/{}", |view, [id]| view.system(id).map(system))
+        .patch(ConfigureComponents, power::patch_system)
+        .action(power::RESET, ConfigureComponents, power::reset);
     router.at("/redfish/v1/Systems/{}/Processors", |view, [id]| view.system(id).map(processors)).linked();
     router
         .at("/redfish/v1/Systems/{}/Processors/{}", |view, [id, name]| {
@@ -71,20 +76,25 @@ fn system(view: &View) -> Value {
     let devices = links(view.modules().map(pcie::device_uri));
     let properties = json!({
         "SystemType": "Physical",
-        "Manufacturer": platform.hardware.manufacturer,
-        "Model": platform.model,
-        "SKU": view.site.sku.chassis_id,
         "Status": status::of_baseboard(view),
         "PCIeDevices@odata.count": devices.len(),
         "PCIeDevices": devices,
         "Links": {"Chassis": [link(chassis::baseboard_uri(view))], "ManagedBy": [link(managers::BMC)]},
     });
-    schema::COMPUTER_SYSTEM.resource(&system_uri(view), &platform.system, properties)
+    schema::COMPUTER_SYSTEM.resource(
+        &system_uri(view),
+        &platform.system,
+        merge(power::of_system(view), properties),
+    )
 }
 
 fn processors(view: &View) -> Value {
     let members = view.accelerators().map(|module| processor_uri(view, module));
-    schema::PROCESSOR.collection(&processors_uri(view), "Processors", members)
+    schema::PROCESSOR.collection(
+        &processors_uri(view),
+        "Processors",
+        members.chain(components::uris(view, ComponentKind::Cpu)),
+    )
 }
 
 fn processor(view: &View, module: &Module) -> Value {

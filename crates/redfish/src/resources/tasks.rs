@@ -44,7 +44,7 @@ async fn cancel(call: Call, [id]: [String; 1]) -> Outcome {
     match running.is_some_and(|(id, _)| update::cancel(&call.site, id)) {
         true => Ok(Reply::Done),
         false => Err(Failure::new(StatusCode::CONFLICT, &messages::CANNOT_BE_DELETED, &[])
-            .with_detail("Only a firmware update that is running can be cancelled.")),
+            .with_detail("Only an update of devices that is running can be cancelled.")),
     }
 }
 

@@ -89,7 +89,7 @@ async fn each_mistake_gets_its_own_error() {
         ("POST", SESSIONS, r#"{"UserName": "admin", "Password": 1}"#, "400 PropertyValueError"),
         ("POST", SESSIONS, "[]", "400 MalformedJSON"),
         ("POST", SESSIONS, &deep, "400 UnrecognizedRequestBody"),
-        ("PATCH", "/redfish/v1/Chassis/UBB", "", "405 OperationNotAllowed"),
+        ("PATCH", "/redfish/v1/Chassis", "", "405 OperationNotAllowed"),
         ("GET", "/redfish/v1/Chassis/OAM_9", "", "404 ResourceMissingAtURI"),
         ("GET", "/redfish/v1/Chassis/%ff%00", "", "404 ResourceMissingAtURI"),
         ("GET", "/redfish/v1/Chassis?$rpvunknown", "", "501 QueryParameterUnsupported"),

@@ -152,6 +152,7 @@ impl Rig {
             commands: Default::default(),
             updates: Default::default(),
             diagnostics: Default::default(),
+            board: sideband_model::board::BoardCommands::new().0,
         };
         let server = Server::new(parts, address).unwrap();
 

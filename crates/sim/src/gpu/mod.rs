@@ -31,6 +31,7 @@ use crate::{Fault, Random, SimError};
 use firmware::Firmware;
 use identity::Identity;
 use load::Load;
+pub(crate) use load::{NOMINAL_AIRFLOW, sink_resistance};
 
 const BOOT_TIME: Duration = Duration::from_millis(200);
 const SLOW_BOOT_TIME: Duration = Duration::from_secs(20);
@@ -92,6 +93,12 @@ impl Gpu {
     /// Main power. The FRU does not need it.
     pub(crate) fn set_power(&mut self, on: bool, now: Duration) -> Result<(), SimError> {
         if on != std::mem::replace(&mut self.powered, on) { self.restart(now) } else { Ok(()) }
+    }
+
+    /// Returns its watts. Only an accelerator's count.
+    pub(crate) fn ventilate(&mut self, airflow: f64) -> f64 {
+        self.load.airflow = airflow;
+        if matches!(self.product, Product::Gpu) && !self.has(Fault::Removed) { self.load.watts } else { 0.0 }
     }
 
     pub(crate) fn inject(&mut self, fault: Fault, now: Duration) -> Result<(), SimError> {
@@ -170,7 +177,7 @@ impl Gpu {
 
     /// Moves the load on, and gives what the device sends unasked.
     pub(crate) fn tick(&mut self, now: Duration) -> Vec<Sent> {
-        self.load.advance(now, self.firmware.cap(), self.has(Fault::Overheat));
+        self.load.advance(now, self.firmware.cap(), &self.faults);
         self.firmware.advance(now, &self.faults);
         if self.firmware.work(&self.faults, &self.load, &mut self.random).is_break() {
             // A restart can fail only for want of the keys, which this device has used before.

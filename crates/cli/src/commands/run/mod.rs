@@ -8,10 +8,12 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use sideband_bmc::{Daemon, Drivers, process};
+use sideband_bmc::{Daemon, Drivers, Machine, process};
+use sideband_host::identity::Identity;
+use sideband_host::{Claim, Service};
 use sideband_model::platform::Sku;
 use sideband_service::random_password;
-use sideband_sim::Hardware;
+use sideband_sim::{Baseboard, Hardware};
 use sideband_store::{Access, Store};
 use tokio::net::TcpListener;
 
@@ -21,6 +23,8 @@ use summary::Login;
 
 /// In the state folder. Only `run` keeps a password in the clear, so that it can print lines that work.
 pub(super) const PASSWORD_FILE: &str = "admin-password";
+/// In the state folder: the public key that the simulated BMC checks its own updates with.
+const UPDATE_KEY_FILE: &str = "sim/update-key.pem";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -29,6 +33,9 @@ pub(crate) struct Args {
     /// Where to serve HTTPS
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8443")]
     listen: SocketAddr,
+    /// Switch these services of the board off, such as fans,power
+    #[arg(long, value_name = "SERVICE", value_delimiter = ',')]
+    without: Vec<Service>,
 }
 
 pub(crate) fn run(args: Args) -> Result<Outcome> {
@@ -51,19 +58,25 @@ async fn simulate(args: &Args, simulation: &Simulation) -> Result<Infallible> {
     output::print(&format!("Board {} is checked. Starting {what} on simulated hardware.\n", platform.board))?;
 
     let store = RefCell::new(Store::open(&simulation.state)?);
-    let bmc = Bmc { simulation, sku, hardware: &hardware, root_pem, store: &store };
+    let (position, key) = (simulation.scenario.node_position, simulation.state.join(UPDATE_KEY_FILE));
+    let baseboard = Baseboard::new(platform, hardware.clone(), position, key);
+    let bmc =
+        Bmc { args, simulation, sku, hardware: &hardware, baseboard: &baseboard, root_pem, store: &store };
     tokio::select! {
         failed = bmc.follow_power(listener) => failed,
         never = socket.serve(&hardware, || store.borrow().cut_off()) => Ok(never),
         never = hardware.play() => Ok(never),
+        never = baseboard.run() => Ok(never),
     }
 }
 
 /// The simulated board's controller, which runs while the board has AC power.
 struct Bmc<'a> {
+    args: &'a Args,
     simulation: &'a Simulation,
     sku: &'a Sku,
     hardware: &'a Arc<Hardware>,
+    baseboard: &'a Arc<Baseboard>,
     root_pem: String,
     store: &'a RefCell<Store>,
 }
@@ -78,6 +91,7 @@ impl Bmc<'_> {
                 // Any change means that it has been off, however briefly.
                 changed = power.changed() => {
                     changed?;
+                    self.baseboard.lose_power();
                     tracing::info!("AC power is off");
                 }
                 reset = self.boot(listener, &mut is_first_boot) => {
@@ -93,6 +107,15 @@ impl Bmc<'_> {
         }
     }
 
+    fn machine(&self) -> Machine {
+        // Unless told otherwise, the unit was provisioned as the default SKU.
+        let chosen = self.args.simulation.chassis_id.as_deref().or(self.sku.chassis_id.as_deref());
+        let chassis_id = chosen.map(str::trim).filter(|id| !id.is_empty()).map(String::from);
+        let identity = Identity { chassis_id, ..Identity::default() };
+        let board = Claim::take(self.sku, identity, self.baseboard.boot(), &self.args.without);
+        Machine { board, watchdog: None, built: None }
+    }
+
     /// Runs the daemon until it asks to be reset.
     async fn boot(&self, listener: TcpListener, is_first_boot: &mut bool) -> Result<()> {
         let (store, address) = (self.store.borrow().clone(), listener.local_addr()?);
@@ -103,11 +126,18 @@ impl Bmc<'_> {
             extra_roots: vec![self.root_pem.clone()],
             extra_references: self.hardware.references(),
         };
-        let daemon = Daemon::new(&self.simulation.platform, self.sku, drivers, store.clone(), listener)?;
+        let daemon = Daemon::new(
+            &self.simulation.platform,
+            self.sku,
+            drivers,
+            self.machine(),
+            store.clone(),
+            listener,
+        )?;
         let (service, inventory) = (daemon.service.clone(), daemon.inventory.clone());
         // A password that was changed over Redfish outlasts a reset and a power cut, as on a board.
         let mut login = None;
-        if *is_first_boot {
+        if *is_first_boot || service.accounts().is_empty() {
             let (password, is_secret) = admin_password(&store)?;
             let set = service.accounts().reset_admin(&password).await;
             set.with_context(|| {
@@ -127,6 +157,9 @@ impl Bmc<'_> {
         };
         let (mut power_good, told) = (self.hardware.device_power(), daemon.device_power());
         let follow_device_power = async {
+            if inventory.board().host.is_some() {
+                return std::future::pending().await;
+            }
             loop {
                 let on = *power_good.borrow_and_update();
                 told.send_if_modified(|known| std::mem::replace(known, on) != on);

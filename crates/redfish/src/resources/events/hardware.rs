@@ -12,7 +12,7 @@ use super::MAX_TEXT_CHARS;
 use crate::body::clipped;
 use crate::messages::{self, Message};
 use crate::render::tree_of;
-use crate::resources::{Site, View, chassis, fabrics, integrity, managers, status, systems, update};
+use crate::resources::{Site, View, board, chassis, fabrics, integrity, managers, status, systems, update};
 
 /// Events that came together share one write, up to this many.
 const BATCH: usize = 64;
@@ -56,6 +56,10 @@ fn entry(view: &View, Event { at, subject, kind }: &Event) -> Option<Entry> {
     };
     let about = |message| (message, vec![subject.clone()]);
     let ((message, arguments), origin) = match kind {
+        EventKind::Board(event) => (
+            board::events::message(event, subject).unwrap_or_else(|| health(subject)),
+            board::events::origin(view, event, subject),
+        ),
         EventKind::StateChanged { state, .. } => match state {
             ModuleState::Absent | ModuleState::Present | ModuleState::Starting => return None,
             ModuleState::Ready => (
@@ -162,6 +166,7 @@ fn crossing(
 
 fn resolution(kind: &EventKind) -> &'static str {
     match kind {
+        EventKind::Board(event) => board::events::resolution(event),
         EventKind::StateChanged { .. } | EventKind::BridgeLost { .. } => {
             "Check its power and seating, then reset it."
         }

@@ -3,23 +3,23 @@
 use serde_json::{Value, json};
 use sideband_model::inventory::{Activation, Firmware, Module, ModuleState};
 
+use super::board;
 use crate::resources::{View, chassis, managers, status, systems};
 use crate::router::{Router, trimmed};
 use crate::schema::{self, link, merge, without_nulls};
 
 pub(super) const FIRMWARE: &str = "/redfish/v1/UpdateService/FirmwareInventory";
 pub(super) const SOFTWARE: &str = "/redfish/v1/UpdateService/SoftwareInventory";
-const BMC: &str = "/redfish/v1/UpdateService/FirmwareInventory/BMC";
 const DAEMON: &str = "/redfish/v1/UpdateService/SoftwareInventory/Sideband";
 
 pub(super) fn routes(router: &mut Router) {
     router.fixed(FIRMWARE, |view| {
         let members = all(view).map(|(_, firmware)| uri(&firmware.id));
-        schema::SOFTWARE_INVENTORY.collection(FIRMWARE, "Firmware", [BMC.into()].into_iter().chain(members))
+        let own = view.board.firmware.iter().map(|firmware| uri(firmware.kind.id()));
+        schema::SOFTWARE_INVENTORY.collection(FIRMWARE, "Firmware", own.chain(members))
     });
-    router.fixed(BMC, |view| {
-        // Clients read every SoftwareId as a PLDM component's number, and this has none.
-        merge(own(BMC, "BMC firmware", &view.site.platform.firmware_version), json!({"SoftwareId": "0x0"}))
+    router.at(&uri("{}"), |view, [id]| {
+        view.board.firmware.iter().find(|it| it.kind.id() == id).map(|it| board::describe(view, it))
     });
     router.at(&uri("{}"), |view, [id]| {
         all(view)
@@ -46,7 +46,7 @@ pub(super) fn ids_at(view: &View, target: &str) -> Option<Vec<String>> {
     let found =
         all(view).filter(|(module, it)| is_all || Some(&module.slot.name) == slot || uri(&it.id) == target);
     let ids: Vec<_> = found.map(|(_, firmware)| firmware.id.clone()).collect();
-    (is_all || !ids.is_empty() || [BMC, DAEMON, managers::BMC].contains(&target)).then_some(ids)
+    (is_all || !ids.is_empty() || target == DAEMON || board::at(view, target).is_some()).then_some(ids)
 }
 
 fn own(uri: &str, name: &str, version: &str) -> Value {

@@ -1,5 +1,6 @@
 //! The update service. A package is staged here, and handed to the devices as a job that a task reports.
 
+mod board;
 mod inventory;
 mod progress;
 mod pull;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use sideband_model::inventory::FirmwareKind;
 use sideband_model::update::Job;
 use sideband_service::Privilege::ConfigureComponents;
 use sideband_service::{Draft, Kept, Staging, StagingError, TaskState, Turn};
@@ -25,7 +27,7 @@ use crate::body::Body;
 use crate::call::{Call, Outcome, Reply};
 use crate::failure::Failure;
 use crate::messages;
-use crate::router::Router;
+use crate::router::{Router, Work};
 use crate::schema::{self, action, link};
 
 const SERVICE: &str = "/redfish/v1/UpdateService";
@@ -66,6 +68,8 @@ pub(super) struct Updating {
 /// What is asked for beside the package.
 #[derive(Default)]
 struct Order {
+    /// The one target, if it is the board's own.
+    own: Option<FirmwareKind>,
     targets: Option<Vec<String>>,
     force: bool,
     deferred: bool,
@@ -111,9 +115,10 @@ pub(super) fn start(site: &Arc<Site>) {
     }
 }
 
-/// Says whether the task is an update. What is already staged on a device stays so.
+/// Says whether the task is an update of devices. What is already staged on a device stays so.
 pub(super) fn cancel(site: &Site, id: u64) -> bool {
-    let is_update = site.service.tasks().get(id).is_some_and(|task| task.name == TASK_NAME);
+    let is_update =
+        site.service.tasks().get(id).is_some_and(|task| task.name == TASK_NAME) && !board::is_writing(site);
     if is_update {
         site.updating.cancelled.send_modify(|last| *last = id.max(*last));
         site.updates.cancel(&id.to_string());
@@ -196,7 +201,12 @@ impl Order {
         let targets =
             resolve(&site.view(None), &uris).map_err(|why| body.invalid("Targets").with_detail(why))?;
         let deferred = body.choice("@Redfish.OperationApplyTime", &APPLY_TIMES)?;
+        let own = board::only_target(&site.view(None), &uris);
+        if deferred == Some(true) && !board::can_wait(own) {
+            return Err(body.not_in_list("@Redfish.OperationApplyTime").with_detail(board::AT_ONCE));
+        }
         Ok(Self {
+            own,
             targets,
             force: body.optional("ForceUpdate")?.unwrap_or(false),
             deferred: deferred.unwrap_or(false),
@@ -208,13 +218,25 @@ impl Order {
 fn take_turn(site: &Site) -> Result<Turn, Failure> {
     let running = site.updates.look(|job| (!job.ended).then(|| job.task.clone()));
     site.updating.staging.turn().filter(|_| running.is_none()).ok_or_else(|| {
-        let detail = running.map_or("Its package is arriving.".into(), |task| format!("It is task {task}."));
+        let detail = running.map_or("Its file is arriving, or is being written.".into(), |task| {
+            format!("It is task {task}.")
+        });
         Failure::new(hyper::StatusCode::CONFLICT, &messages::UPDATE_IN_PROGRESS, &[]).with_detail(detail)
     })
 }
 
-/// The draft is whole.
-fn hand_over(site: &Site, task: u64, draft: Draft, Order { targets, force, deferred }: Order) {
+/// The draft is whole. Gives the rest of the task's work.
+fn hand_over(
+    site: &Arc<Site>,
+    task: u64,
+    draft: Draft,
+    Order { own, targets, force, deferred }: Order,
+) -> Work<Outcome> {
+    // Clients of OpenBMC send its update tar with no target, and OCP's compliance tool sends a package to the BMC.
+    let own = own.or(targets.is_none().then_some(FirmwareKind::Bmc));
+    if let Some(kind) = own.filter(|kind| *kind != FirmwareKind::Bmc || board::is_tar(&draft)) {
+        return Box::pin(board::write(site.clone(), task, kind, draft));
+    }
     let cancelled = *site.updating.cancelled.borrow() == task;
     // No other job can have started, since the draft has held the turn.
     draft.keep(|file| {
@@ -228,6 +250,7 @@ fn hand_over(site: &Site, task: u64, draft: Draft, Order { targets, force, defer
             ..Job::default()
         })
     });
+    Box::pin(progress::report(site.clone(), task))
 }
 
 impl From<StagingError> for Failure {

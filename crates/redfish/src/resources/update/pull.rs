@@ -11,7 +11,7 @@ use sideband_service::Privilege::ConfigureManager;
 use sideband_service::{Draft, Turn};
 use tokio::time::timeout;
 
-use super::{Order, Settings, TASK_NAME, hand_over, progress, take_turn};
+use super::{Order, Settings, TASK_NAME, hand_over, take_turn};
 use crate::body::shortened;
 use crate::call::{Call, Outcome, Reply};
 use crate::failure::Failure;
@@ -97,8 +97,7 @@ pub(super) async fn simple_update(mut call: Call, []: [String; 0]) -> Outcome {
                 return Err(not_fetched(&url, "the update was cancelled".into()));
             }
         };
-        hand_over(&site, task, draft, order);
-        progress::report(site, task).await
+        hand_over(&site, task, draft, order).await
     });
     Ok(Reply::Task(task))
 }

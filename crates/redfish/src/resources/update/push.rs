@@ -9,7 +9,7 @@ use multer::{Field, Multipart};
 use sideband_service::Draft;
 use tokio::sync::Mutex;
 
-use super::{Order, TASK_NAME, hand_over, progress, resolve, take_turn};
+use super::{Order, TASK_NAME, board, hand_over, resolve, take_turn};
 use crate::body::{Body, Purpose, shortened};
 use crate::call::{Call, Outcome, Reply};
 use crate::failure::Failure;
@@ -43,7 +43,12 @@ pub(super) async fn whole_body(call: Call, []: [String; 0]) -> Outcome {
         let targets = resolve(&call.view(), &settings.push_targets).map_err(|why| {
             Failure::bad_request(&messages::PROPERTY_VALUE_ERROR, &["HttpPushUriTargets"]).with_detail(why)
         })?;
-        Ok((draft, Order { targets, force: settings.push_force, deferred: settings.push_deferred }))
+        let own = board::only_target(&call.view(), &settings.push_targets);
+        if settings.push_deferred && !board::can_wait(own) {
+            let refusal = Failure::bad_request(&messages::PROPERTY_VALUE_ERROR, &["HttpPushUriOptions"]);
+            return Err(refusal.with_detail(board::AT_ONCE));
+        }
+        Ok((draft, Order { own, targets, force: settings.push_force, deferred: settings.push_deferred }))
     })
     .await
 }
@@ -70,8 +75,7 @@ async fn accept(
     })?;
     draft.finish().await?;
     let task = tasks::begin(&call, TASK_NAME).await;
-    hand_over(&call.site, task, draft, order);
-    tasks::follow(&call.site, task, progress::report(call.site.clone(), task));
+    tasks::follow(&call.site, task, hand_over(&call.site, task, draft, order));
     Ok(Reply::Task(task))
 }
 
