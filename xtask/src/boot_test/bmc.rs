@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::Lab;
+use super::{Lab, PASSWORD};
 use crate::background::Background;
 use crate::tools;
 
@@ -21,10 +21,15 @@ pub(super) struct Bmc {
 impl Bmc {
     /// Its flash is in the lab's folder `unit`, and its console goes to `NAME.log`.
     pub(super) fn power_on(lab: &Lab, name: &str, options: &str) -> Result<Self> {
+        Self::fitted_with(lab, name, options, "")
+    }
+
+    /// `qemu` is more of its arguments.
+    pub(super) fn fitted_with(lab: &Lab, name: &str, options: &str, qemu: &str) -> Result<Self> {
         let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
         let mut boot = lab.sideband("boot", &format!("--out unit --listen 127.0.0.1:{port} {options}"));
         // QEMU takes no time to erase, but it can say when it does.
-        boot.args(["--", "-trace", "m25p80_flash_erase", "-D", "erases.log"]);
+        boot.args(["--", "-trace", "m25p80_flash_erase", "-D", "erases.log"]).args(qemu.split_whitespace());
         let console = Background::start(&mut boot, lab.folder.join(format!("{name}.log")))?;
         Ok(Self { console, port, folder: lab.folder.join("unit") })
     }
@@ -59,6 +64,24 @@ impl Bmc {
         let mut curl = curl(&self.folder, self.port, old, "AccountService/Accounts/admin");
         tools::run(curl.args(["--request", "PATCH", "--json", &json!({ "Password": new }).to_string()]))
             .map(drop)
+    }
+
+    pub(super) fn send(&self, method: &str, path: &str, body: &Value) -> Result<()> {
+        let mut curl = curl(&self.folder, self.port, PASSWORD, path);
+        tools::run(curl.args(["--request", method, "--json", &body.to_string()])).map(drop)
+    }
+
+    /// Follows the task to its end. The inner error is its messages.
+    pub(super) fn update(&mut self, firmware: &str, file: &Path) -> Result<Result<(), String>> {
+        let mut curl = curl(&self.folder, self.port, PASSWORD, "UpdateService/update-multipart");
+        let targets = json!({"Targets": [format!("/redfish/v1/UpdateService/FirmwareInventory/{firmware}")]});
+        curl.args(["--max-time", "300", "--form", &format!("UpdateParameters={targets}")]);
+        let task = tools::run_json(curl.args(["--form", &format!("UpdateFile=@{}", file.display())]))?;
+        let task =
+            format!("TaskService/Tasks/{}", task.get("Id").and_then(Value::as_str).context("no task")?);
+        let state = self.wait_for(PASSWORD, &task, "/TaskState", |state| state != "Running")?;
+        let messages = self.get(PASSWORD, &task)?.get("Messages").map(Value::to_string);
+        Ok((state == "Completed").then_some(()).ok_or(messages.unwrap_or_default()))
     }
 
     /// The one that a unit without a provisioned password makes up.

@@ -1,8 +1,11 @@
 //! `cargo xtask boot-test`: real images, on QEMU's AST2600 and AST2500.
 
 mod bmc;
+mod board;
 mod flash;
 mod network;
+mod qmp;
+mod update;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -21,6 +24,8 @@ const CHECKS: &[Check] = &[
     ("blank-unit", "arm-node", flash::blank_unit),
     ("full-rwfs", "arm-node", flash::full_rwfs),
     ("network", "arm-node", network::check),
+    ("board-hardware", "arm-node", board::check),
+    ("bmc-update", "arm-node", update::check),
     ("ast2500", "romed8hm3", flash::ast2500),
 ];
 const PASSWORD: &str = "only-on-loopback";

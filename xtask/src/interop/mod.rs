@@ -50,6 +50,8 @@ const SUITES: &[Suite] = &[
     ("redfish-messages", redfish::message_registries),
     ("redfish-service-validator-ubb8", redfish::validators::service_on_ubb8),
     ("redfish-service-validator-arm-node", redfish::validators::service_on_arm_node),
+    ("redfish-board-skus", redfish::board::skus),
+    ("redfish-board-power", redfish::board::power_control),
     ("redfish-ubb-profiles", redfish::validators::ubb_profiles),
     ("redfish-clients-python", redfish::clients::python_clients),
     ("redfish-clients-nv-redfish", redfish::clients::nv_redfish),

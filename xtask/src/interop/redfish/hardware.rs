@@ -54,7 +54,10 @@ impl Board {
         daemon.wait_for_verdicts("Success", self.devices)?;
         daemon.wait_for_chassis("Enabled", self.devices + 1)?;
         // These are the last that a device is asked for.
-        let has_speeds = |memory: &Value| memory.pointer("/AllowedSpeedsMHz/1").is_some();
+        let has_speeds = |memory: &Value| {
+            let is_the_hosts = memory.get("AllowedSpeedsMHz").is_none();
+            is_the_hosts || memory.pointer("/AllowedSpeedsMHz/1").is_some()
+        };
         let memory = format!("/redfish/v1/Systems/{}/Memory?$expand=.", self.system);
         daemon.wait_for("the memory's speeds", &memory, |all| members(all).all(has_speeds))?;
         Ok(daemon)

@@ -1,5 +1,6 @@
 //! The live daemon before outside judges and clients, and our messages against DMTF's registries.
 
+pub(super) mod board;
 pub(super) mod clients;
 mod daemon;
 mod hardware;

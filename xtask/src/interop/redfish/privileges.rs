@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::daemon::{Daemon, PASSWORD, URL, USER};
-use super::hardware::{ARM_NODE, UBB8};
+use super::hardware::{ARM_NODE, Board, UBB8};
 use super::requests::Request;
 use super::validators;
 use crate::interop::Bench;
@@ -45,21 +45,27 @@ struct Walk<'a> {
 struct Stream(Child);
 
 pub(crate) fn walk(bench: &Bench) -> Result<String> {
-    let folder = tools::scratch_dir("redfish-privileges")?;
-    let mut daemon = UBB8.start(bench, &folder)?;
-    let _stream = fill_collections(bench, &mut daemon, "OAM_0")?;
+    let mut left = BTreeSet::from_iter(sideband_redfish::route_patterns());
+    let baseboard = walk_on(bench, &UBB8, "OAM_0", &mut left)?;
+    let host = walk_on(bench, &ARM_NODE, "SLOT_1", &mut left)?;
+    ensure!(left.is_empty(), "nothing is at {left:?}: make one in fill_collections");
+    Ok(format!("{baseboard}; on a host's BMC, {host}"))
+}
+
+/// Takes the routes that this board has out of `left`.
+fn walk_on(bench: &Bench, board: &Board, slot: &str, left: &mut BTreeSet<String>) -> Result<String> {
+    let folder = tools::scratch_dir(&format!("redfish-privileges-{slot}"))?;
+    let mut daemon = board.start(bench, &folder)?;
+    let _stream = fill_collections(bench, &mut daemon, slot)?;
     let registry =
         tools::read_json(&bench.corpus.join("redfish/registries/Redfish_1.8.0_PrivilegeRegistry.json"))?;
     let mut walk = Walk { daemon: &daemon, registry, resources: BTreeMap::new() };
 
-    let (patterns, mut uris) = (BTreeSet::from_iter(sideband_redfish::route_patterns()), BTreeMap::new());
+    let (patterns, mut uris) = (left.clone(), BTreeMap::new());
     for pattern in &patterns {
         // Routes that share a pattern serve its first and its last member.
         for from_the_end in [false, true] {
-            let found = walk.instance(pattern, from_the_end)?;
-            uris.extend([
-                found.with_context(|| format!("nothing is at {pattern}: make one in fill_collections"))?
-            ]);
+            uris.extend(walk.instance(pattern, from_the_end)?.inspect(|_| _ = left.remove(pattern)));
         }
     }
     let (mut requests, mut expected) = (Vec::new(), Vec::new());
@@ -107,7 +113,7 @@ pub(crate) fn walk(bench: &Bench) -> Result<String> {
     let [admitted, strangers, forbidden] = ["admitted", "401", "403"].map(count);
     Ok(format!(
         "{} routes, {} requests: {admitted} admitted, {strangers} got 401, {forbidden} got 403 and the rest 405",
-        patterns.len(),
+        patterns.len() - left.len(),
         requests.len()
     ))
 }

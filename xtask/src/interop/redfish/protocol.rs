@@ -36,7 +36,7 @@ fn enable_stream_tests() -> Result<()> {
     Ok(fs::write(&file, fs::read_to_string(&file)?.replace(off, "uri = data.get('ServerSentEventUri')"))?)
 }
 
-fn judge(daemon: &Daemon, program: &str, reports: &Path) -> Result<Command> {
+pub(super) fn judge(daemon: &Daemon, program: &str, reports: &Path) -> Result<Command> {
     let mut judge = daemon.client(python()?.join(program));
     judge.args(["-r", URL, "-u", USER, "-p", PASSWORD, "--report-dir"]).arg(reports);
     Ok(judge)

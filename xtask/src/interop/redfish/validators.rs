@@ -18,9 +18,9 @@ const UBB8_MIN_PASSES: u64 = 20_000;
 pub(super) const ARM_NODE_MIN_PASSES: u64 = 4_800;
 const PROFILE_MIN_PASSES: u64 = 5_000;
 
-struct Report {
-    passes: u64,
-    warnings: u64,
+pub(super) struct Report {
+    pub(super) passes: u64,
+    pub(super) warnings: u64,
     failures: u64,
     folder: PathBuf,
 }
@@ -101,7 +101,7 @@ pub(crate) fn ubb_profiles(bench: &Bench) -> Result<String> {
 }
 
 impl Report {
-    fn of(validator: &mut Command, logs: &Path, floor: u64) -> Result<Self> {
+    pub(super) fn of(validator: &mut Command, logs: &Path, floor: u64) -> Result<Self> {
         validator
             .args(["-r", URL, "-u", USER, "-p", PASSWORD, "--authtype", "Session", "--logdir"])
             .arg(logs);
@@ -125,7 +125,7 @@ impl Report {
     }
 
     /// From the HTML report, since the log leaves out missing resources.
-    fn failed_requirements(&self) -> Result<BTreeSet<String>> {
+    pub(super) fn failed_requirements(&self) -> Result<BTreeSet<String>> {
         let html = self.file("html")?;
         let rows = html.split("<tr><td>").skip(1).filter_map(|rest| rest.split_once("</tr>"));
         let failed =
