@@ -148,9 +148,10 @@ fn the_client_says_what_would_change_and_then_does_it() {
     let rig = Rig::start("arm-node", "");
     rig.sample_file("2.0.0");
     let (status, said) = rig.client("update sample.pldm --dry-run --target slot_2 --json");
+    // The BMC and the BIOS come first.
     let rows = serde_json::from_str::<Value>(&said).unwrap()["firmware"].clone();
     assert_eq!(
-        (status, pick(&rows, ["0/change", "2/id", "2/change"])),
+        (status, pick(&rows, ["2/change", "4/id", "4/change"])),
         (0, json!(["not a target", "GPU_2_FW_10", "update"]))
     );
     assert!(
