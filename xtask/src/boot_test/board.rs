@@ -54,8 +54,9 @@ pub(super) fn check(lab: &Lab) -> Result<String> {
     probe.wait_for_pin(IDENTIFY_LED_N, false)?;
 
     power_and_bios(lab, &mut bmc, &mut probe)?;
+    network(&mut bmc)?;
     Ok("the chassis ID picks the SKU and its hook; a temperature, an ADC and a DIMM's presence reach Redfish; the LED \
-        and the power button move; a BIOS image is in the second flash"
+        and the power button move; a BIOS image is in the second flash; network settings are applied and kept"
         .into())
 }
 
@@ -85,4 +86,31 @@ fn power_and_bios(lab: &Lab, bmc: &mut Bmc, probe: &mut Probe) -> Result<()> {
     ensure!(!probe.pin(BIOS_SELECT)?, "the BIOS flash was not given back");
     ensure!(fs::read(lab.folder.join("bios-chip"))? == image, "the BIOS flash does not hold the image");
     Ok(())
+}
+
+fn network(bmc: &mut Bmc) -> Result<()> {
+    const PORT: &str = "Managers/BMC/EthernetInterfaces/eth0";
+    let leased = json!([{"Address": "10.0.2.15", "SubnetMask": "255.255.255.0", "Gateway": null, "AddressOrigin": "DHCP"}]);
+    bmc.wait_for(PASSWORD, PORT, "/IPv4Addresses", |addresses| *addresses == leased)?;
+    // QEMU forwards Redfish to the first of these.
+    let address = |address| json!({"Address": address, "SubnetMask": "255.255.255.0"});
+    let settings = json!({
+        "HostName": "node7",
+        "StaticNameServers": ["10.0.2.9"],
+        "IPv4StaticAddresses": [address("10.0.2.15"), address("10.0.2.77")],
+    });
+    bmc.send("PATCH", PORT, &settings)?;
+    let applied = |bmc: &mut Bmc| {
+        bmc.wait_for(PASSWORD, PORT, "/IPv4Addresses/1/Address", |address| address == "10.0.2.77")?;
+        let found = bmc.shell("echo $(hostname) $(cat /etc/resolv.conf)")?;
+        ensure!(found == "node7 nameserver 10.0.2.9", "the system has {found}");
+        Ok(())
+    };
+    applied(bmc)?;
+    bmc.send("POST", "Managers/BMC/Actions/Manager.Reset", &json!({}))?;
+    bmc.console.read_until("U-Boot")?;
+    bmc.wait_until_up()?;
+    applied(bmc)?;
+    bmc.send("PATCH", PORT, &json!({"DHCPv4": {"DHCPEnabled": true}}))?;
+    bmc.wait_for(PASSWORD, PORT, "/IPv4Addresses", |addresses| *addresses == leased).map(drop)
 }
