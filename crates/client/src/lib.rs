@@ -2,7 +2,9 @@
 
 pub mod http;
 mod redfish;
+mod sse;
 mod tls;
 
 pub use redfish::{Answer, ClientError, Payload, Redfish};
+pub use sse::{EventStream, ServerEvent};
 pub use tls::Trust;

@@ -10,8 +10,8 @@ use hyper::{Method, StatusCode, header};
 use serde_json::Value;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use crate::Trust;
 use crate::http::{self, Response, Url};
+use crate::{EventStream, Trust};
 
 /// With nothing sent or received.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -106,7 +106,7 @@ impl Redfish {
         uri: &str,
         mut take: impl FnMut(&[u8]) -> Result<(), E>,
     ) -> Result<(), E> {
-        let mut response = self.send(&Method::GET, uri, None).await?;
+        let mut response = self.send(&Method::GET, uri, &[], None).await?;
         if !response.status.is_success() {
             return Ok(self.read(&Method::GET, uri, response).await.map(drop)?);
         }
@@ -116,8 +116,20 @@ impl Redfish {
         Ok(())
     }
 
+    /// Opens an `EventService`'s `ServerSentEventUri`, with what came after `last_seen` first.
+    pub async fn events(&self, uri: &str, last_seen: Option<&str>) -> Result<EventStream, ClientError> {
+        let resume = last_seen.map(|id| ("Last-Event-ID", id));
+        let headers = Vec::from_iter([("Accept", "text/event-stream")].into_iter().chain(resume));
+        let response = self.send(&Method::GET, uri, &headers, None).await?;
+        if response.status == StatusCode::OK {
+            return Ok(EventStream::new(response));
+        }
+        self.read(&Method::GET, uri, response).await?;
+        Err(ClientError::Malformed { request: format!("GET {uri}"), problem: "is not a stream".into() })
+    }
+
     async fn call(&self, method: Method, uri: &str, payload: Option<Payload>) -> Result<Answer, ClientError> {
-        let response = self.send(&method, uri, payload).await?;
+        let response = self.send(&method, uri, &[], payload).await?;
         self.read(&method, uri, response).await
     }
 
@@ -134,11 +146,13 @@ impl Redfish {
         &self,
         method: &Method,
         uri: &str,
+        headers: &[(&str, &str)],
         payload: Option<Payload>,
     ) -> Result<Response, ClientError> {
         let absolute = Url::parse(uri);
         let mut request = self.url.request(method.clone(), absolute.as_ref().map_or(uri, Url::path));
         request = request.header(header::AUTHORIZATION, &self.authorization).header("OData-Version", "4.0");
+        request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
         let mut reader: Box<dyn Read + Send> = Box::new(io::empty());
         if let Some(payload) = payload {
             request = request
