@@ -1,0 +1,13 @@
+//! One rule for each clause of *OCP GPU & Accelerator Management Interfaces*, on anyone's device.
+//!
+//! A [`Rule`] gathers [`Check`]s into [`Findings`], each with a verdict under both [`Profile`]s. A [`Run`] turns
+//! those into the [`Report`]. Rules take their expectations from the specifications' text, so this crate never
+//! uses the simulator or its responders.
+
+mod findings;
+mod rule;
+mod run;
+
+pub use findings::{Check, Exchange, Findings, Measurement};
+pub use rule::{Level, Profile, Rule, Verdict};
+pub use run::{Progress, Report, RuleResult, Run};
