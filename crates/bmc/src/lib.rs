@@ -14,6 +14,7 @@ use sideband_attest::{Policy, Reference};
 use sideband_bus::Bus;
 use sideband_bus::link::Link;
 use sideband_device::{Devices, Parts};
+use sideband_gateway::Gateway;
 use sideband_host::eeprom::FruReader;
 use sideband_host::{Claim, Host};
 use sideband_model::WallClock;
@@ -53,6 +54,8 @@ pub struct Machine {
 pub struct Daemon {
     pub inventory: Inventory,
     pub service: Service,
+    /// Serves no view until it is told to.
+    pub gateway: Gateway,
     devices: Devices,
     host: Host,
     watchdog: Option<PathBuf>,
@@ -101,10 +104,19 @@ impl Daemon {
         let service = Service::open(store.clone())?;
         let devices = devices(platform, sku, drivers, store.clone(), inventory.clone())?;
         let host = Host::new(platform, board, store.clone(), inventory.clone(), devices.handle().power);
+        let gateway = Gateway::new(sideband_gateway::Parts {
+            platform: platform.clone().into(),
+            sku: sku.clone().into(),
+            inventory: inventory.clone(),
+            commands: devices.handle().commands,
+            board: host.commands(),
+            service: service.clone(),
+            store: store.clone(),
+        });
         let parts = sideband_redfish::Parts {
             store,
             service: service.clone(),
-            platform: platform.clone().into(),
+            platform: gateway.parts.platform.clone(),
             inventory: inventory.clone(),
             commands: devices.handle().commands.clone(),
             updates: devices.handle().updates,
@@ -114,7 +126,7 @@ impl Daemon {
             roots: devices.handle().roots,
         };
         let server = Server::new(parts, listener.local_addr()?)?;
-        Ok(Self { inventory, service, devices, host, watchdog, built, server, listener })
+        Ok(Self { inventory, service, gateway, devices, host, watchdog, built, server, listener })
     }
 
     /// For telling the daemon whether the devices have main power, on a board whose host it does not switch.
@@ -140,6 +152,7 @@ impl Daemon {
             never = journal::run(events) => never,
             never = self.devices.run() => never,
             never = self.server.serve(self.listener) => never,
+            never = self.gateway.run() => never,
             never = self.host.run() => never,
             never = supervision::run(self.watchdog.as_deref()) => never,
             never = follow_clock => never,
