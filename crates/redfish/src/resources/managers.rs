@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use sideband_service::Privilege::ConfigureManager;
 use tokio::sync::watch;
 
-use super::board::{enclosure, network};
+use super::board::{self, enclosure, network};
 use super::{Site, View, chassis, systems};
 use crate::call::{Call, Outcome, Reply};
 use crate::messages;
@@ -20,7 +20,7 @@ pub(super) const HTTPS_CERTIFICATES: &str = "/redfish/v1/Managers/BMC/NetworkPro
 const RESET: &str = "Manager.Reset";
 const RESET_TO_DEFAULTS: &str = "Manager.ResetToDefaults";
 const RESET_ALL: &str = "ResetAll";
-/// Every file is safe from a cut, so these are the same.
+/// Every file is safe from a cut, so these differ only while firmware is written.
 const RESET_TYPES: [&str; 2] = ["GracefulRestart", "ForceRestart"];
 /// For the answer to leave.
 const RESET_DELAY: Duration = Duration::from_secs(1);
@@ -97,14 +97,18 @@ fn protocols(view: &View) -> Value {
 }
 
 async fn reset(mut call: Call, []: [String; 0]) -> Outcome {
-    call.body.choice("ResetType", &RESET_TYPES.map(|name| (name, ())))?;
+    let kind = call.body.choice("ResetType", &RESET_TYPES.map(|name| (name, name)))?;
     call.body.finish()?;
+    if kind != Some("ForceRestart") {
+        board::refuse_while_flashing(&call.view())?;
+    }
     restart(&call)
 }
 
 async fn reset_to_defaults(mut call: Call, []: [String; 0]) -> Outcome {
     call.body.choice("ResetType", &[(RESET_ALL, ())])?.ok_or_else(|| call.body.missing("ResetType"))?;
     call.body.finish()?;
+    board::refuse_while_flashing(&call.view())?;
     let store = call.site.store.clone();
     sideband_service::off_thread(move || Ok(store.request_factory_reset()?)).await?;
     restart(&call)

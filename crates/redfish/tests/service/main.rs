@@ -7,6 +7,7 @@ mod accounts;
 mod certificates;
 mod events;
 mod listener;
+mod manager;
 mod queries;
 mod rig;
 mod telemetry;

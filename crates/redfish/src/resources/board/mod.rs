@@ -10,6 +10,7 @@ pub(super) mod power;
 use hyper::StatusCode;
 use serde_json::{Value, json};
 use sideband_model::board::{BoardAction, BoardRefusal, SettingsChange};
+use sideband_model::inventory::FirmwareKind;
 use sideband_model::platform::SlotKind;
 
 use super::{Site, View};
@@ -99,6 +100,14 @@ pub(super) async fn order(site: &Site, action: BoardAction) -> Outcome {
         };
         Failure::new(status, &messages::OPERATION_FAILED, &[]).with_detail(format!("Cause: {refusal}."))
     })
+}
+
+/// The BIOS and a power IC have no second image, so a write that is cut short leaves the host unable to start.
+pub(super) fn refuse_while_flashing(view: &View) -> Result<(), Failure> {
+    let mut written = view.board.firmware.iter().filter(|it| it.progress.is_some());
+    let Some(firmware) = written.find(|it| it.kind != FirmwareKind::Bmc) else { return Ok(()) };
+    let detail = format!("Cause: {} is being written. Wait for its task to end.", firmware.kind.id());
+    Err(Failure::new(StatusCode::CONFLICT, &messages::OPERATION_FAILED, &[]).with_detail(detail))
 }
 
 fn name_of<T: PartialEq>(names: &[(&'static str, T)], value: T) -> Option<&'static str> {
