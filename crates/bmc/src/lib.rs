@@ -96,7 +96,7 @@ impl Daemon {
         if board.wants_factory_reset() {
             store.request_factory_reset()?;
         }
-        if store.finish_factory_reset()? {
+        if sideband_host::finish_factory_reset(&store)? {
             tracing::warn!("every setting has been reset");
         }
         let inventory = Inventory::new(&sku.slots, WallClock::unset());

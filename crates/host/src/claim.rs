@@ -3,11 +3,16 @@
 use std::io;
 use std::str::FromStr;
 use std::sync::{Arc, PoisonError, RwLock};
+use std::time::Duration;
 
 use sideband_model::platform::{Fan, Gpio, GpioRole, LedRole, Sku};
 
 use crate::driver::Drivers;
 use crate::identity::Identity;
+
+/// Together well within the 4 s after which a held button cuts the host's power.
+const RELEASE_TRIES: usize = 20;
+const RELEASE_PAUSE: Duration = Duration::from_millis(100);
 
 macro_rules! services {
     ($($variant:ident $name:literal)*) => {
@@ -147,9 +152,11 @@ impl Wiring {
         let idle =
             [GpioRole::ResetControl, GpioRole::NmiControl, GpioRole::BiosSpiSelect, GpioRole::BmcReady];
         let roles = idle.into_iter().chain(is_pulsed.then_some(GpioRole::PowerControl));
-        roles
-            .filter_map(|role| self.sku.gpios.get(&role))
-            .for_each(|it| drop(circuits.drive_line(it, false)));
+        for line in roles.filter_map(|role| self.sku.gpios.get(&role)) {
+            if let Err(error) = circuits.drive_line(line, false) {
+                tracing::warn!("a line cannot be put at rest: {error}");
+            }
+        }
         let heartbeat = self.sku.leds.iter().filter(|group| group.role == LedRole::Heartbeat);
         heartbeat.flat_map(|group| &group.leds).for_each(|led| drop(circuits.set_led(led, false)));
     }
@@ -192,5 +199,16 @@ impl Wiring {
 
     pub(crate) async fn drive(self: &Arc<Self>, role: GpioRole, is_active: bool) -> io::Result<()> {
         self.write(move |wiring| wiring.drivers.circuits.drive_line(wiring.line(role)?, is_active)).await
+    }
+
+    /// One transfer that an expander loses must not leave a button down, or the host without its flash.
+    pub(crate) async fn release(self: &Arc<Self>, role: GpioRole) -> io::Result<()> {
+        for _ in 1..RELEASE_TRIES {
+            if self.drive(role, false).await.is_ok() {
+                return Ok(());
+            }
+            tokio::time::sleep(RELEASE_PAUSE).await;
+        }
+        self.drive(role, false).await
     }
 }

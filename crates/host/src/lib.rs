@@ -37,6 +37,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Interval, MissedTickBehavior};
 
 pub use claim::{Claim, Service};
+pub use settings::finish_factory_reset;
 
 use claim::Wiring;
 use settings::Kept;
@@ -106,6 +107,7 @@ impl Host {
         services.spawn(restarting(shared.clone(), components::run));
         services.spawn(restarting(shared.clone(), panel::run));
         services.spawn(restarting(shared.clone(), power::remember));
+        services.spawn(restarting(shared.clone(), settings::report));
         services.spawn(restarting(shared.clone(), leds::run));
         services.spawn(restarting(shared.clone(), network::run));
         services.spawn(restarting(shared.clone(), update::run));
@@ -133,7 +135,7 @@ impl Host {
 
 impl Drop for Host {
     fn drop(&mut self) {
-        if self.shared.inventory.board().is_host_on().is_some() {
+        if self.shared.switch.has_restored() && self.shared.inventory.board().is_host_on().is_some() {
             self.shared.settings.note_stop();
         }
     }

@@ -95,7 +95,11 @@ impl Line<'_> {
 }
 
 async fn post(shared: &Shared, is_complete: Option<bool>, has_just_finished: bool) {
-    if has_just_finished && shared.settings.get().boot.span == BootSpan::Once {
+    // A line that is active low also reads as active once the host has no power.
+    if has_just_finished
+        && shared.settings.get().boot.span == BootSpan::Once
+        && power::is_still_on(shared).await
+    {
         shared.settings.note(|settings| settings.boot.span = BootSpan::Never).await;
         shared.publish_settings();
     }

@@ -1,13 +1,13 @@
 //! Switching the host. Its state is only ever what the power-good line says.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::Duration;
 
 use sideband_model::board::{BoardEvent, BoardRefusal, PowerAction};
 use sideband_model::inventory::{BootOverride, HostReport};
 use sideband_model::platform::{GpioRole, Power, RestorePolicy};
-use tokio::sync::{Mutex, MutexGuard, watch};
+use tokio::sync::{Mutex, MutexGuard, Notify, watch};
 use tokio::time::{sleep, timeout};
 
 use crate::{Shared, failed};
@@ -26,7 +26,11 @@ pub(crate) struct Switch {
     is_on: watch::Sender<Option<bool>>,
     devices: watch::Sender<bool>,
     turn: Mutex<()>,
+    /// Those that a graceful restart must not undo.
     turns_taken: AtomicU32,
+    /// Each ends the wait of the one before, so that waits cannot pile up and keep `ForceOff` out.
+    shutdown_asked: Notify,
+    has_restored: AtomicBool,
 }
 
 /// The right to move the host's lines.
@@ -43,7 +47,14 @@ impl Switch {
             devices,
             turn: Mutex::new(()),
             turns_taken: AtomicU32::new(0),
+            shutdown_asked: Notify::new(),
+            has_restored: AtomicBool::new(false),
         }
+    }
+
+    /// Until then, a stop of the daemon must not hide the return of AC power from its next start.
+    pub(crate) fn has_restored(&self) -> bool {
+        self.has_restored.load(Ordering::Relaxed)
     }
 
     async fn until(&self, is_on: bool, limit: Duration) -> bool {
@@ -116,6 +127,7 @@ pub(crate) async fn restore(shared: &Shared) {
     {
         tracing::warn!("the board cannot be told that the BMC is ready: {error}");
     }
+    shared.switch.has_restored.store(true, Ordering::Relaxed);
     let Some(host) = shared.inventory.board().host.clone().filter(|host| host.is_on.is_some()) else {
         return;
     };
@@ -143,7 +155,7 @@ pub(crate) async fn act(shared: &Shared, action: PowerAction) -> Result<(), Boar
     if !shared.inventory.board().host.as_ref().is_some_and(|host| host.actions.contains(&action)) {
         return Err(BoardRefusal::Unsupported);
     }
-    let turn = Turn::take(shared)?;
+    let turn = if matches!(action, On | Nmi) { Turn::borrow(shared) } else { Turn::take(shared) }?;
     match (action, turn.is_on()?) {
         (On, true) | (ForceOff | GracefulShutdown, false) => Ok(()),
         (On | ForceRestart | GracefulRestart | Cycle | PushButton, false) => turn.switch_on().await,
@@ -170,7 +182,12 @@ async fn shut_down(shared: &Shared, turn: Turn<'_>, is_restart: bool) -> Result<
     turn.press().await?;
     let taken = shared.switch.turns_taken.load(Ordering::Relaxed);
     drop(turn);
-    if !shared.switch.until(false, SHUTDOWN_LIMIT).await {
+    shared.switch.shutdown_asked.notify_waiters();
+    let is_off = tokio::select! {
+        is_off = shared.switch.until(false, SHUTDOWN_LIMIT) => is_off,
+        () = shared.switch.shutdown_asked.notified() => return Err(failed("a later request took its place")),
+    };
+    if !is_off {
         return Err(failed(format!("the host did not shut down in {} s", SHUTDOWN_LIMIT.as_secs())));
     }
     if !is_restart {
@@ -186,10 +203,14 @@ async fn shut_down(shared: &Shared, turn: Turn<'_>, is_restart: bool) -> Result<
 
 impl<'a> Turn<'a> {
     pub(crate) fn take(shared: &'a Shared) -> Result<Self, BoardRefusal> {
+        Self::borrow(shared).inspect(|_| _ = shared.switch.turns_taken.fetch_add(1, Ordering::Relaxed))
+    }
+
+    /// For what never means that the host should stay off.
+    fn borrow(shared: &'a Shared) -> Result<Self, BoardRefusal> {
         let power = shared.wiring.sku.power.as_ref().ok_or(BoardRefusal::Unsupported)?;
         let busy = |_| BoardRefusal::NotNow("a power action or a firmware update is under way".into());
         let held = shared.switch.turn.try_lock().map_err(busy)?;
-        shared.switch.turns_taken.fetch_add(1, Ordering::Relaxed);
         Ok(Self { shared, power, _held: held })
     }
 
@@ -203,9 +224,12 @@ impl<'a> Turn<'a> {
 
     /// Keeps a line active for as long as `wait` takes.
     pub(crate) async fn hold(&self, role: GpioRole, wait: impl Future) -> Result<(), BoardRefusal> {
-        self.drive(role, true).await?;
-        wait.await;
-        self.drive(role, false).await
+        // A write that reports a failure may have landed.
+        let pressed = self.drive(role, true).await;
+        if pressed.is_ok() {
+            wait.await;
+        }
+        pressed.and(self.shared.wiring.release(role).await.map_err(failed))
     }
 
     async fn press(&self) -> Result<(), BoardRefusal> {
@@ -224,7 +248,7 @@ impl<'a> Turn<'a> {
         });
         let done = done.await;
         if done.is_err() && is_held {
-            self.drive(GpioRole::PowerControl, false).await?;
+            self.shared.wiring.release(GpioRole::PowerControl).await.map_err(failed)?;
         }
         done
     }

@@ -98,7 +98,7 @@ fn sources(sku: &Sku) -> impl Iterator<Item = Source> {
             channel: *channel,
             scale: 1.0,
             hysteresis: 0.0,
-            host_on_only: false,
+            host_on_only: fan.host_on_only,
         })
     });
     sku.sensors.iter().map(of_sensor).chain(rotors)

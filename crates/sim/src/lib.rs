@@ -31,7 +31,7 @@ pub use scenario::{SCENARIOS, Scenario};
 
 #[derive(Debug, thiserror::Error)]
 pub enum SimError {
-    #[error("there is no slot or bridge {target:?}. This board has: {known}")]
+    #[error("there is no slot, bridge or part {target:?}. This board has: {known}")]
     NoSuchTarget { target: String, known: String },
     #[error("{0} is a bridge, whose faults are silent and reset")]
     NotForBridges(String),

@@ -170,6 +170,8 @@ table! {
         tach: Option<Vec<u32>>,
         /// Slower than this is a stall. 500 by default.
         min_rpm: Option<u32>,
+        /// It has no power while the host is off.
+        host_on_only: Option<bool>,
     }
 
     /// In its lists of names, one that ends in `*` stands for all that start so.

@@ -95,6 +95,7 @@ impl Resolver<'_> {
             tachometers: entry.tach.unwrap_or_else(|| vec![entry.pwm]),
             default_duty: own_duty.or(self.knobs.value(FAN_DUTY)).unwrap_or(100),
             min_rpm: entry.min_rpm.unwrap_or(500),
+            host_on_only: entry.host_on_only.unwrap_or(false),
         })
     }
 

@@ -108,22 +108,15 @@ async fn decide(shared: &Shared, outputs: &[Output<'_>]) {
             let zone = control.zone;
             let is_member = |fan: &Watch| zone.fans.contains(&fan.output.fan.name);
             let failed = Vec::from_iter(fans.iter().filter(|fan| is_member(fan) && fan.fault.is_some()));
-            let demand = match (control.demand(&sight), failed.first()) {
-                (_, Some(fan)) => Demand::Failsafe(format!("{} has failed", fan.output.fan.name)),
-                (demand, None) => demand,
-            };
+            let Demand { duty: wanted, is_starting, failsafe } =
+                control.demand(&sight, failed.first().map(|fan| fan.output.fan.name.as_str()));
             for (fan, duty) in fans.iter().zip(&mut duties).filter(|(fan, _)| is_member(fan)) {
-                let percent = |duty: &f64| duty.clamp(0.0, 100.0).round() as u8;
-                *duty = (*duty).max(Some(match &demand {
-                    Demand::Duty(duty) => percent(duty),
-                    Demand::Starting(duty) => percent(duty).max(fan.output.fan.default_duty),
-                    Demand::Unknown | Demand::Failsafe(_) => zone.failsafe_duty,
-                }));
+                let least = if is_starting { fan.output.fan.default_duty } else { 0 };
+                *duty = (*duty).max(Some(least.max(wanted.clamp(0.0, 100.0).round() as u8)));
             }
             report.failed_fans = failed.len();
             let is_ours = fans.iter().any(|fan| is_member(fan) && shared.wiring.drives(fan.output.fan));
-            let cause =
-                if let (Demand::Failsafe(cause), true) = (demand, is_ours) { Some(cause) } else { None };
+            let cause = failsafe.filter(|_| is_ours);
             if cause.is_some() != report.failsafe.is_some() {
                 shared
                     .raise(&zone.name, cause.clone().map_or(BoardEvent::FailsafeEnded, BoardEvent::Failsafe));
@@ -150,7 +143,7 @@ impl Watch<'_> {
         } else {
             sight.sku.zones.iter().any(|zone| zone.min_duty == 0 && zone.fans.contains(&fan.name))
         };
-        if may_rest {
+        if may_rest || (fan.host_on_only && sight.is_host_off()) {
             self.rested = now;
         }
         let speeds = self.rotors.iter().filter_map(|id| Some(sight.board.sensor(id)?.reading(now).value));
@@ -159,6 +152,8 @@ impl Watch<'_> {
         self.slow_since =
             slow.filter(|_| now - self.rested > SPIN_UP).map(|_| self.slow_since.unwrap_or(now));
         let fault = match (&*refusal.borrow(), slow) {
+            // Its controller may have no power either.
+            _ if fan.host_on_only && now - self.rested <= SPIN_UP => None,
             (Some(error), _) => Some(format!("its duty cannot be set: {error}")),
             _ if speeds.contains(&Err(Absence::Stale)) => Some("its speed cannot be read".into()),
             (_, Some(rpm)) if self.slow_since.is_some_and(|since| now - since >= STALL) => {

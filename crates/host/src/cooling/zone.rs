@@ -33,29 +33,29 @@ enum Input {
     Lost,
 }
 
-pub(super) enum Demand {
-    Duty(f64),
-    /// This, or a fan's default duty if that is higher.
-    Starting(f64),
-    /// The daemon has just started, and the host may be under any load.
-    Unknown,
-    Failsafe(String),
+pub(super) struct Demand {
+    pub(super) duty: f64,
+    /// An input is awaited, so no fan may be below its default duty.
+    pub(super) is_starting: bool,
+    /// Why the zone is at its failsafe duty or above.
+    pub(super) failsafe: Option<String>,
 }
 
 pub(super) struct Control<'a> {
     pub(super) zone: &'a Zone,
     loops: Vec<Memory>,
     awaited_since: Option<Instant>,
-    has_seen_all: bool,
+    /// The last demand. At the start it is the failsafe duty, since the host may be under any load.
+    duty: f64,
 }
 
 impl<'a> Control<'a> {
     pub(super) fn new(zone: &'a Zone) -> Self {
         let loops = zone.loops.iter().map(|_| Memory::default()).collect();
-        Self { zone, loops, awaited_since: None, has_seen_all: false }
+        Self { zone, loops, awaited_since: None, duty: zone.failsafe_duty.into() }
     }
 
-    pub(super) fn demand(&mut self, sight: &Sight) -> Demand {
+    pub(super) fn demand(&mut self, sight: &Sight, failed_fan: Option<&str>) -> Demand {
         let floor = f64::from(self.zone.min_duty);
         let (mut duty, mut awaited, mut lost) = (floor, None, None);
         for (control, memory) in self.zone.loops.iter().zip(&mut self.loops) {
@@ -78,19 +78,21 @@ impl<'a> Control<'a> {
             }
         }
         self.awaited_since = awaited.map(|_| self.awaited_since.unwrap_or(sight.now));
-        self.has_seen_all |= awaited.is_none();
         let overdue = awaited.filter(|_| self.awaited_since.is_some_and(|it| sight.now - it > BOOT_TIME));
-        match (lost.or(overdue), awaited) {
-            (Some(name), _) => Demand::Failsafe(format!("{name} gives no temperature")),
-            (None, Some(_)) if !self.has_seen_all => Demand::Unknown,
-            (None, Some(_)) => Demand::Starting(duty),
-            (None, None) => Demand::Duty(duty),
+        let failed = failed_fan.map(|name| format!("{name} has failed"));
+        let failsafe = failed.or(lost.or(overdue).map(|name| format!("{name} gives no temperature")));
+        // The inputs that are left may ask for more than the failsafe duty.
+        if failsafe.is_some() {
+            duty = duty.max(self.zone.failsafe_duty.into());
         }
+        // A card whose controller starts again may be as hot as it was.
+        self.duty = if awaited.is_some() { duty.max(self.duty) } else { duty };
+        Demand { duty: self.duty, is_starting: awaited.is_some(), failsafe }
     }
 }
 
 impl Sight<'_> {
-    fn is_host_off(&self) -> bool {
+    pub(super) fn is_host_off(&self) -> bool {
         self.board.is_host_on() == Some(false)
     }
 

@@ -24,6 +24,7 @@ use crate::i2c::LinuxI2c;
 pub struct LinuxCircuits {
     root: PathBuf,
     lines: gpio::Lines,
+    chips: hwmon::Chips,
 }
 
 impl Drivers {
@@ -40,7 +41,8 @@ impl Drivers {
 impl LinuxCircuits {
     /// Looks for `sys` and `dev` in `root`.
     pub fn under(root: impl Into<PathBuf>) -> Self {
-        Self { root: root.into(), lines: gpio::Lines::default() }
+        let root = root.into();
+        Self { chips: hwmon::Chips::under(root.clone()), lines: gpio::Lines::default(), root }
     }
 }
 
@@ -58,11 +60,11 @@ impl Circuits for LinuxCircuits {
     }
 
     fn read_input(&self, part: &Part, input: Input, channel: u32) -> io::Result<f64> {
-        hwmon::read(&self.root, part, input, channel)
+        hwmon::read(&self.chips, part, input, channel)
     }
 
     fn set_duty(&self, fan: &Fan, percent: u8) -> io::Result<()> {
-        hwmon::set_duty(&self.root, fan, percent)
+        hwmon::set_duty(&self.chips, fan, percent)
     }
 
     /// The kernel limits the brightness to the LED's own, and 0 also ends any trigger.

@@ -45,6 +45,18 @@ fn a_chip_is_found_by_its_place_whatever_its_number() {
 }
 
 #[test]
+fn a_chip_with_no_driver_is_probed_again_but_not_at_each_read() {
+    let (root, circuits) =
+        sysfs(&[("bus/i2c/drivers_probe", ""), ("bus/i2c/devices/2-0058/name", "pmbus")], &[]);
+    let requests = root.path().join("sys/bus/i2c/drivers_probe");
+    for expected in ["2-0058", ""] {
+        assert!(circuits.read_input(&on_i2c(&[], 0x58), Input::Sensor(SensorInput::Power), 1).is_err());
+        assert_eq!(read(&requests).unwrap(), expected);
+        fs::write(&requests, "").unwrap();
+    }
+}
+
+#[test]
 fn an_adc_is_found_by_its_node_and_scaled_to_volts() {
     let files = [
         ("bus/iio/devices/iio:device1/in_voltage3_raw", "508"),
@@ -66,7 +78,15 @@ fn a_fan_is_put_under_manual_control() {
         ["pwm2", "pwm2_enable", "fan3_enable"].map(|it| format!("bus/i2c/devices/2-0020/hwmon/hwmon4/{it}"));
     let (root, circuits) = sysfs(&paths.each_ref().map(|path| (path.as_str(), "0")), &[]);
     let part = on_i2c(&[], 0x20);
-    let fan = Fan { name: "FAN".into(), part, pwm: 2, tachometers: vec![3, 4], default_duty: 0, min_rpm: 0 };
+    let fan = Fan {
+        name: "FAN".into(),
+        part,
+        pwm: 2,
+        tachometers: vec![3, 4],
+        default_duty: 0,
+        min_rpm: 0,
+        host_on_only: false,
+    };
     circuits.set_duty(&fan, 60).unwrap();
     assert_eq!(paths.map(|path| read(&root.path().join("sys").join(path)).unwrap()), ["153", "1", "1"]);
 }

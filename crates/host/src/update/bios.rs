@@ -37,7 +37,7 @@ pub(super) async fn write(shared: &Shared, path: PathBuf) -> Result<(), BoardRef
         stopped = Some(turn);
     }
     let written = borrow_and_write(shared, bios, &image).await;
-    let returned = shared.wiring.drive(GpioRole::BiosSpiSelect, false).await;
+    let returned = shared.wiring.release(GpioRole::BiosSpiSelect).await;
     returned.map_err(|error| failed(format!("the flash cannot be given back to the host: {error}")))?;
     if let Some(turn) = stopped.filter(|_| !shared.settings.get().bios_is_damaged) {
         // The update is not undone by this failing, which raises its own event.
@@ -49,15 +49,12 @@ pub(super) async fn write(shared: &Shared, path: PathBuf) -> Result<(), BoardRef
 async fn borrow_and_write(shared: &Shared, bios: &BiosUpdate, image: &Image) -> Result<(), BoardRefusal> {
     shared.wiring.drive(GpioRole::BiosSpiSelect, true).await.map_err(failed)?;
     let flash = open(shared, bios, image).await?;
-    mark_damaged(shared, true).await?;
+    shared.settings.change(|settings| settings.bios_is_damaged = true).await?;
+    report(shared, Bios, |firmware| firmware.is_damaged = true);
     let progress = |share: f64| report(shared, Bios, |it| it.progress = Some((share * 100.0) as u8));
     burn(shared, &flash, image, progress).await.map_err(failed)?;
-    mark_damaged(shared, false).await
-}
-
-async fn mark_damaged(shared: &Shared, is_damaged: bool) -> Result<(), BoardRefusal> {
-    shared.settings.change(|settings| settings.bios_is_damaged = is_damaged).await?;
-    report(shared, Bios, |firmware| firmware.is_damaged = is_damaged);
+    shared.settings.note(|settings| settings.bios_is_damaged = false).await;
+    report(shared, Bios, |firmware| firmware.is_damaged = false);
     Ok(())
 }
 

@@ -9,6 +9,7 @@ use sideband_model::platform::I2cDevice;
 
 use super::report;
 use crate::driver::Program;
+use crate::power::Turn;
 use crate::{Shared, every, failed};
 
 /// PMBus's command, which is an SMBus block read.
@@ -48,6 +49,8 @@ async fn read_version(shared: &Shared, device: &I2cDevice) {
 
 pub(super) async fn write(shared: &Shared, file: PathBuf) -> Result<(), BoardRefusal> {
     let part = shared.platform.hardware.power_ic.as_ref().ok_or(BoardRefusal::Unsupported)?;
+    // A regulator that loses its power while it is written may never start again.
+    let _turn = shared.wiring.sku.power.as_ref().map(|_| Turn::take(shared)).transpose()?;
     let file = std::path::absolute(file).map_err(failed)?.to_string_lossy().into_owned();
     let program = Program {
         words: part.update_command.iter().cloned().chain([file]).collect(),

@@ -63,6 +63,9 @@ pub struct Fan {
     pub default_duty: u8,
     /// A driven rotor that turns slower has stalled.
     pub min_rpm: u32,
+    /// It has no power while the host is off.
+    #[serde(default)]
+    pub host_on_only: bool,
 }
 
 /// Its fans run at the highest duty that any of its loops asks for.

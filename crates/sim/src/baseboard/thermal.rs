@@ -38,7 +38,7 @@ impl Air {
             let wanted = duties.get(&fan.name).map_or(NOMINAL_AIRFLOW, |duty| f64::from(*duty) / 100.0);
             let speed = self.speeds.entry(fan.name.clone()).or_insert(wanted);
             approach(speed, wanted, step, FAN_SECONDS);
-            if board.has(&fan.name, Fault::Stall) {
+            if board.has(&fan.name, Fault::Stall) || (fan.host_on_only && !is_on) {
                 *speed = 0.0;
             }
         }

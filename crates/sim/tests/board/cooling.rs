@@ -139,6 +139,7 @@ async fn a_safe_duty_comes_first_and_last_and_a_missing_sensor_affects_only_its_
     rig.inject("Outlet_Temp", Fault::Silent);
     rig.reboot().await;
     assert_eq!(duties(&rig), [30, 34, 90]);
+    assert_eq!(rig.events("board.json is damaged"), 1);
 }
 
 #[tokio::test(start_paused = true)]
@@ -166,4 +167,43 @@ async fn only_the_owning_node_drives_the_shared_fans() {
         rig.stop_daemon().await;
         assert_eq!((rig.board().position, rig.baseboard.seen().duties.len()), (Some(position), driven));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failure_never_slows_the_fans_of_a_zone_that_is_too_hot() {
+    let mut setup = Setup::without_slots("arm-node");
+    setup.platform.default_sku.zones[0].failsafe_duty = 80;
+    let rig = setup.start().await;
+    rig.inject("FAN1", Fault::Stall);
+    rig.until(3.0, |rig| rig.duty("FAN2") == 80).await;
+    rig.inject("Inlet_Temp", Fault::Overheat);
+    rig.until(3.0, |rig| rig.duty("FAN2") == 100).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_fans_do_not_slow_down_until_a_card_that_was_lost_gives_a_temperature() {
+    let rig = Setup::of("arm-node").start().await;
+    let state = |rig: &Rig| rig.inventory.topology().modules[0].state;
+    rig.inject("SLOT_1", Fault::Silent);
+    rig.until(20.0, |rig| state(rig) == ModuleState::Degraded && rig.duty("FAN2") == 100).await;
+    rig.clear("SLOT_1");
+    rig.until(20.0, |rig| state(rig) == ModuleState::Starting).await;
+    rig.until(60.0, |rig| rig.duty("FAN2") < 100).await;
+    assert_eq!(state(&rig), ModuleState::Ready);
+    assert!(hottest(&rig) < WARNING);
+}
+
+#[tokio::test(start_paused = true)]
+async fn fans_that_stop_with_the_host_have_not_failed() {
+    let mut setup = Setup::without_slots("arm-node");
+    setup.platform.default_sku.fans.iter_mut().for_each(|fan| fan.host_on_only = true);
+    let rig = setup.start().await;
+    rig.power(PowerAction::ForceOff).await.unwrap();
+    wait(20.0).await;
+    assert_eq!(rig.reading("FAN1_Speed").value, Err(Absence::Disabled));
+    rig.inject("FAN1", Fault::Stall);
+    rig.power(PowerAction::On).await.unwrap();
+    assert_eq!(rig.events("failsafe"), 0);
+    rig.until(8.0, |rig| rig.events("FAN1: it has stalled") == 1).await;
+    assert_eq!(rig.board().zones[0].failed_fans, 1);
 }

@@ -8,13 +8,13 @@ use sideband_sim::Fault;
 use crate::rig::{Rig, Setup};
 
 /// As large as the simulated chip, and mostly erased.
-fn bios() -> Vec<u8> {
+pub(crate) fn bios() -> Vec<u8> {
     let mut image = vec![0xff; 8 << 20];
     image[0x2_0000..][..4].copy_from_slice(b"BIOS");
     image
 }
 
-async fn update(rig: &Rig, kind: FirmwareKind, image: &[u8]) -> Result<(), BoardRefusal> {
+pub(crate) async fn update(rig: &Rig, kind: FirmwareKind, image: &[u8]) -> Result<(), BoardRefusal> {
     let file = rig.state.path().join("image");
     std::fs::write(&file, image).unwrap();
     rig.act(BoardAction::Update(kind, file)).await
@@ -90,6 +90,9 @@ async fn a_power_ic_is_written_by_the_boards_command_or_not_at_all() {
     setup.platform.hardware.power_ic.as_mut().unwrap().update_command =
         vec!["vr-tool".into(), "--burn".into()];
     let rig = setup.start().await;
+    let (_, during_a_cycle) =
+        tokio::join!(biased; rig.power(PowerAction::Cycle), update(&rig, PowerIc, b"x"));
+    assert!(matches!(during_a_cycle, Err(BoardRefusal::NotNow(_))));
     update(&rig, PowerIc, b"x").await.unwrap();
     let file = rig.state.path().join("image");
     assert_eq!(

@@ -1,5 +1,8 @@
 //! Switching the host: by a button line on `arm-node`, and by a held line on `ubb8`.
 
+use std::time::Duration;
+
+use futures_util::future::join_all;
 use sideband_host::Service;
 use sideband_model::board::PowerAction::*;
 use sideband_model::board::{BoardAction, BoardRefusal, SettingsChange};
@@ -144,6 +147,8 @@ async fn services_that_are_off_touch_nothing() {
 #[tokio::test(start_paused = true)]
 async fn power_and_cooling_go_on_when_nothing_can_be_stored() {
     let rig = Rig::arm_node().await;
+    let once = SettingsChange { boot_span: Some(BootSpan::Once), ..Default::default() };
+    rig.act(BoardAction::Set(once)).await.unwrap();
     rig.store.cut_off();
     let change = SettingsChange { restore: Some(AlwaysOff), ..Default::default() };
     assert!(rig.act(BoardAction::Set(change)).await.is_err());
@@ -151,4 +156,62 @@ async fn power_and_cooling_go_on_when_nothing_can_be_stored() {
     rig.power(Cycle).await.unwrap();
     rig.inject("Inlet_Temp", Fault::Overheat);
     rig.until(2.0, |rig| rig.duty("FAN1") == 100).await;
+    // Or the host would install itself again at every boot.
+    rig.until(5.0, |rig| rig.board().host.as_ref().unwrap().boot.span == BootSpan::Never).await;
+    assert_eq!(rig.events("settings cannot be kept"), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn requests_to_shut_down_that_the_host_ignores_do_not_keep_force_off_waiting() {
+    let rig = Rig::arm_node().await;
+    rig.inject("host", Fault::Silent);
+    let ask = async |second: u8| {
+        wait(second.into()).await;
+        rig.power(GracefulShutdown).await
+    };
+    let force = async {
+        wait(20.0).await;
+        tokio::time::timeout(Duration::from_secs(10), rig.power(ForceOff)).await
+    };
+    let (asked, forced) = tokio::join!(join_all((0..12).map(ask)), force);
+    assert_eq!((forced, asked.last()), (Ok(Ok(())), Some(&Ok(()))));
+}
+
+#[tokio::test(start_paused = true)]
+async fn on_does_not_turn_a_graceful_restart_into_a_shutdown() {
+    let rig = Rig::arm_node().await;
+    let on = async {
+        wait(0.5).await;
+        rig.power(On).await
+    };
+    assert_eq!(tokio::join!(rig.power(GracefulRestart), on), (Ok(()), Ok(())));
+    assert!(rig.is_on());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_first_start_that_fails_does_not_use_up_the_restore_policy() {
+    let mut rig = Rig::arm_node().await;
+    rig.store.cut_off();
+    rig.stop_daemon().await;
+    rig.baseboard.lose_power();
+    rig.start_daemon(rig.baseboard.boot());
+    rig.stop_daemon().await;
+    rig.start_daemon(rig.baseboard.drivers());
+    rig.until(3.0, Rig::is_on).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_factory_reset_does_not_switch_the_host_on() {
+    let mut setup = Setup::without_slots("arm-node");
+    setup.platform.default_sku.power.as_mut().unwrap().restore = AlwaysOn;
+    let mut rig = setup.start().await;
+    rig.act(BoardAction::Set(SettingsChange { restore: Some(LastState), ..Default::default() }))
+        .await
+        .unwrap();
+    rig.power(ForceOff).await.unwrap();
+    rig.store.request_factory_reset().unwrap();
+    rig.stop_daemon().await;
+    assert!(sideband_host::finish_factory_reset(&rig.store).unwrap());
+    rig.reboot().await;
+    assert_eq!((rig.is_on(), rig.board().host.as_ref().unwrap().restore), (false, AlwaysOn));
 }
