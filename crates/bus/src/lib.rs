@@ -6,6 +6,7 @@
 //! - the [`owner`] gives out EIDs, and finds each slot's endpoint through any bridges.
 
 mod bus;
+pub mod capture;
 mod endpoint;
 mod id_pool;
 pub mod link;

@@ -7,6 +7,7 @@ mod tty;
 
 use std::convert::Infallible;
 use std::io;
+use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use sideband_wire::mctp::{Binding, Eid};
@@ -18,6 +19,7 @@ pub use stream::{ByteStream, Connector, StreamLink};
 pub use tty::Tty;
 
 use crate::Counters;
+use crate::capture::Capture;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Peer {
@@ -54,6 +56,9 @@ pub trait Link: Send + Sync {
         incoming: mpsc::Sender<Incoming>,
         counters: &'a Counters,
     ) -> BoxFuture<'a, Infallible>;
+
+    /// From now on, its packets go to this file too. A stand-in that only passes messages has none.
+    fn capture_to(&self, _: &Arc<Capture>) {}
 
     /// The tags that open flows hold.
     fn tags_in_use(&self) -> usize;

@@ -13,6 +13,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::{Notify, mpsc};
 
 use super::{Flow, Incoming, Link, Peer};
+use crate::capture::{Capture, Tap};
 use crate::id_pool::{IdPool, Lease};
 use crate::{Counters, lock};
 
@@ -35,6 +36,7 @@ pub struct StreamLink {
     connector: Connector,
     state: Mutex<State>,
     has_unsent: Notify,
+    tap: Tap,
 }
 
 #[derive(Default)]
@@ -63,6 +65,7 @@ impl StreamLink {
             connector,
             state: Mutex::default(),
             has_unsent: Notify::new(),
+            tap: Tap::default(),
         }
     }
 
@@ -76,6 +79,7 @@ impl StreamLink {
         }
         let message = Message { destination: peer.eid, source: self.local_eid, tag, bytes: bytes.to_vec() };
         for packet in message.packets(0) {
+            self.tap.record(true, peer.address, || packet.clone());
             let frame = Frame { to: peer.address.unwrap_or(0), from: self.local_address, packet };
             state.unsent.extend(self.binding.frame(&frame));
         }
@@ -123,6 +127,7 @@ impl StreamLink {
                     counters.bad_frames.add();
                     continue;
                 };
+                self.tap.record(false, (self.binding == Binding::Smbus).then_some(from), || packet.clone());
                 let for_us = [self.local_eid, Eid::NULL, Eid::BROADCAST].contains(&packet.destination);
                 if to != self.local_address || !for_us {
                     continue;
@@ -198,6 +203,10 @@ impl Link for StreamLink {
                 tokio::time::sleep(RECONNECT_DELAY).await;
             }
         })
+    }
+
+    fn capture_to(&self, capture: &Arc<Capture>) {
+        self.tap.attach(capture);
     }
 
     fn tags_in_use(&self) -> usize {

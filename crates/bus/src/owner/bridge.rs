@@ -9,8 +9,8 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::{LocateError, Locator};
-use crate::Priority;
 use crate::link::Peer;
+use crate::{Endpoint, Priority};
 
 /// The slots behind a bridge tend to ask together, and one answer serves them all.
 const TABLE_LIFETIME: Duration = Duration::from_millis(200);
@@ -86,22 +86,27 @@ impl State {
 
     async fn read_table(&mut self) -> Result<Table, LocateError> {
         let bridge = self.locator.locate().await?;
-        let (mut entries, mut entry_handle) = (Vec::new(), 0);
-        for _ in 0..MAX_ENTRIES {
-            let page = bridge.call(Priority::Control, GetRoutingTableEntries { entry_handle }).await?;
-            entries.extend(page.entries.0);
-            if page.next_handle == LAST {
-                let upstream = [bridge.bus.local_eid(), bridge.eid()];
-                entries.retain(|entry| {
-                    entry.starting_eid.is_assignable() && !upstream.contains(&entry.starting_eid)
-                });
-                return Ok(Table { bridge: bridge.peer, entries });
-            }
-            if entries.len() > MAX_ENTRIES || page.next_handle == entry_handle {
-                break;
-            }
-            entry_handle = page.next_handle;
-        }
-        Err(LocateError::EndlessTable)
+        Ok(Table { bridge: bridge.peer, entries: routes_behind(&bridge).await? })
     }
+}
+
+/// A bridge's routing table, without the BMC and the bridge itself.
+pub async fn routes_behind(bridge: &Endpoint) -> Result<Vec<RoutingEntry>, LocateError> {
+    let (mut entries, mut entry_handle) = (Vec::new(), 0);
+    for _ in 0..MAX_ENTRIES {
+        let page = bridge.call(Priority::Control, GetRoutingTableEntries { entry_handle }).await?;
+        entries.extend(page.entries.0);
+        if page.next_handle == LAST {
+            let upstream = [bridge.bus.local_eid(), bridge.eid()];
+            entries.retain(|entry| {
+                entry.starting_eid.is_assignable() && !upstream.contains(&entry.starting_eid)
+            });
+            return Ok(entries);
+        }
+        if entries.len() > MAX_ENTRIES || page.next_handle == entry_handle {
+            break;
+        }
+        entry_handle = page.next_handle;
+    }
+    Err(LocateError::EndlessTable)
 }

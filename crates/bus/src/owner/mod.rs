@@ -11,6 +11,7 @@ use sideband_model::event::Events;
 use sideband_model::platform::{Attachment, Sku};
 use sideband_wire::mctp::Eid;
 
+pub use bridge::routes_behind;
 pub use locator::{Announcement, Announcements, Locator};
 
 use crate::{Bus, CallError};
@@ -81,6 +82,19 @@ impl Networks {
             networks.bridges.insert(locator.name.clone(), Bridge::new(locator));
         }
         networks
+    }
+
+    /// One bus, of which no board tells.
+    pub fn of_bus(bus: Arc<Bus>) -> Self {
+        let eids = Eids::default();
+        eids.reserve(bus.local_eid(), "the BMC");
+        Self {
+            eids: [(bus.settings.network, eids)].into(),
+            buses: [(bus.settings.name.clone(), bus)].into(),
+            bridges: BTreeMap::new(),
+            far_ends: BTreeMap::new(),
+            events: Events::default(),
+        }
     }
 
     pub fn buses(&self) -> impl Iterator<Item = &Arc<Bus>> {

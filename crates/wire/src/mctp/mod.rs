@@ -3,6 +3,7 @@
 mod binding;
 pub mod control;
 mod packet;
+pub mod pcap;
 mod reassembly;
 
 use std::fmt;

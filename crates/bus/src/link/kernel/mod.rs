@@ -16,10 +16,11 @@ use std::time::Duration;
 
 use futures_util::future::{BoxFuture, join_all};
 use sideband_model::platform::{Bus, BusOwner, Medium};
-use sideband_wire::mctp::{Binding, Eid, MessageType, Tag};
+use sideband_wire::mctp::{Binding, Eid, MessageType, Packet, Tag};
 use tokio::sync::mpsc;
 
 use super::{Flow, Incoming, Link, Peer};
+use crate::capture::{Capture, Tap};
 use crate::{Counters, lock};
 use socket::{Address, Socket};
 
@@ -47,6 +48,7 @@ struct KernelLink {
     index: AtomicU32,
     open_flows: AtomicUsize,
     listeners: Arc<Listeners>,
+    tap: Tap,
 }
 
 struct KernelFlow<'a> {
@@ -59,8 +61,15 @@ struct KernelFlow<'a> {
 impl Kernel {
     pub(super) fn link(&self, interface: &str, bus: &Bus) -> Arc<dyn Link> {
         let listeners = lock(&self.networks).entry(bus.network).or_default().clone();
-        let (index, open_flows) = Default::default();
-        Arc::new(KernelLink { interface: interface.into(), bus: bus.clone(), index, open_flows, listeners })
+        let (index, open_flows, tap) = Default::default();
+        Arc::new(KernelLink {
+            interface: interface.into(),
+            bus: bus.clone(),
+            index,
+            open_flows,
+            listeners,
+            tap,
+        })
     }
 }
 
@@ -89,7 +98,24 @@ impl KernelLink {
             &Address { network: self.bus.network, peer, tag, interface: (!routed).then_some(interface) },
             message,
         )?;
+        self.record(true, peer, tag.owner, message);
         Ok(socket)
+    }
+
+    /// The kernel hides its packets and a request's tag, so a message is captured as one packet with tag 0.
+    fn record(&self, sent: bool, peer: Peer, owner: bool, message: &[u8]) {
+        let local = Eid(self.bus.local_eid);
+        let (source, destination) = if sent { (local, peer.eid) } else { (peer.eid, local) };
+        let tag = Tag { owner, value: 0 };
+        self.tap.record(sent, peer.address, || Packet {
+            destination,
+            source,
+            first: true,
+            last: true,
+            sequence: 0,
+            tag,
+            payload: message.to_vec(),
+        });
     }
 
     fn adopt_interface(&self, incoming: &mpsc::Sender<Incoming>) -> io::Result<()> {
@@ -141,6 +167,7 @@ impl KernelLink {
         socket.bind(self.bus.network, message_type)?;
         loop {
             let (from, message) = socket.receive().await?;
+            self.record(false, from.peer, true, &message);
             if let Some(link) =
                 from.interface.and_then(|index| lock(&self.listeners.by_interface).get(&index).cloned())
             {
@@ -177,6 +204,10 @@ impl Link for KernelLink {
         })
     }
 
+    fn capture_to(&self, capture: &Arc<Capture>) {
+        self.tap.attach(capture);
+    }
+
     fn tags_in_use(&self) -> usize {
         self.open_flows.load(Relaxed)
     }
@@ -191,7 +222,11 @@ impl Flow for KernelFlow<'_> {
     }
 
     fn receive(&mut self) -> BoxFuture<'_, io::Result<Vec<u8>>> {
-        Box::pin(async { Ok(self.socket.as_ref().ok_or(io::ErrorKind::NotConnected)?.receive().await?.1) })
+        Box::pin(async {
+            let (from, message) = self.socket.as_ref().ok_or(io::ErrorKind::NotConnected)?.receive().await?;
+            self.link.record(false, Peer { eid: from.peer.eid, ..self.peer }, false, &message);
+            Ok(message)
+        })
     }
 }
 
