@@ -14,6 +14,7 @@ use sideband_attest::{Policy, Reference};
 use sideband_bus::Bus;
 use sideband_bus::link::Link;
 use sideband_device::{Devices, Parts};
+use sideband_endpoint::Endpoint;
 use sideband_gateway::Gateway;
 use sideband_host::eeprom::FruReader;
 use sideband_host::{Claim, Host};
@@ -56,6 +57,8 @@ pub struct Daemon {
     pub service: Service,
     /// Serves no view until it is told to.
     pub gateway: Gateway,
+    /// For answering a host's BMC over MCTP too.
+    endpoint: Option<Endpoint>,
     devices: Devices,
     host: Host,
     watchdog: Option<PathBuf>,
@@ -126,7 +129,18 @@ impl Daemon {
             roots: devices.handle().roots,
         };
         let server = Server::new(parts, listener.local_addr()?)?;
-        Ok(Self { inventory, service, gateway, devices, host, watchdog, built, server, listener })
+        Ok(Self {
+            inventory,
+            service,
+            endpoint: None,
+            gateway,
+            devices,
+            host,
+            watchdog,
+            built,
+            server,
+            listener,
+        })
     }
 
     /// For telling the daemon whether the devices have main power, on a board whose host it does not switch.
@@ -148,7 +162,14 @@ impl Daemon {
                 read_system_clock(self.inventory.clock(), self.built);
             }
         };
+        let answer_mctp = async {
+            match self.endpoint {
+                Some(endpoint) => endpoint.run().await,
+                None => std::future::pending().await,
+            }
+        };
         tokio::select! {
+            never = answer_mctp => never,
             never = journal::run(events) => never,
             never = self.devices.run() => never,
             never = self.server.serve(self.listener) => never,

@@ -61,6 +61,8 @@ struct Args {
     /// Give this UART to the kernel, at 115200 baud. The first becomes mctpserial0, the next mctpserial1
     #[arg(long, value_name = "TTY")]
     mctp_serial: Vec<PathBuf>,
+    #[command(flatten)]
+    serve_mctp: process::ServeMctp,
     /// Give `admin` its first password again, and keep all other state
     #[arg(long)]
     restore_password: bool,
@@ -151,7 +153,9 @@ async fn serve(
     let drivers = Drivers { links, fru: Arc::new(Eeproms::linux()), extra_roots, extra_references };
     let listener = process::listen(args.listen).await?;
     let address = listener.local_addr()?;
-    let daemon = Daemon::new(&platform, sku, drivers, machine, Store::open(&args.state)?, listener)?;
+    let store = Store::open(&args.state)?;
+    let mut daemon = Daemon::new(&platform, sku, drivers, machine, store.clone(), listener)?;
+    args.serve_mctp.add_to(&mut daemon, &platform, &store)?;
 
     if args.restore_password || daemon.service.accounts().is_empty() {
         unit::set_first_password(daemon.service.accounts(), &identity).await?;

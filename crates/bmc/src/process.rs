@@ -3,15 +3,19 @@
 use std::io::ErrorKind;
 use std::net::SocketAddr;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::str::FromStr;
 
 use anyhow::{Context, Result, anyhow, bail};
 use sideband_bus::link::LinkSpec;
+use sideband_endpoint::Endpoint;
 use sideband_model::platform::{Platform, Sku};
+use sideband_store::Store;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
+
+use crate::Daemon;
 
 pub const PASSWORD_VARIABLE: &str = "SIDEBAND_ADMIN_PASSWORD";
 
@@ -89,6 +93,33 @@ pub fn choose_sku<'a>(platform: &'a Platform, chassis_id: Option<&str>) -> &'a S
         tracing::warn!("chassis ID {id:?} is not one of {known:?}, so the default SKU is used");
         &platform.default_sku
     })
+}
+
+/// The flags for answering a host's BMC over MCTP.
+#[derive(clap::Args, Default)]
+pub struct ServeMctp {
+    /// Also answer MCTP, SPDM and PLDM there, as one device. PATH is a tty, or else a Unix socket that is created
+    #[arg(long, value_name = "serial:PATH", value_parser = serial_path)]
+    serve_mctp: Option<PathBuf>,
+    /// The speed of that tty
+    #[arg(long, value_name = "BAUD", default_value_t = 115_200, requires = "serve_mctp")]
+    serve_mctp_baud: u32,
+}
+
+fn serial_path(link: &str) -> Result<PathBuf, &'static str> {
+    match link.parse() {
+        Ok(LinkSpec::Serial(path)) => Ok(path),
+        _ => Err("it is served only on serial:PATH"),
+    }
+}
+
+impl ServeMctp {
+    pub fn add_to(&self, daemon: &mut Daemon, platform: &Platform, store: &Store) -> Result<()> {
+        let open =
+            |path| Endpoint::open((path, self.serve_mctp_baud), platform, store, daemon.inventory.clone());
+        daemon.endpoint = self.serve_mctp.as_deref().map(open).transpose()?;
+        Ok(())
+    }
 }
 
 /// `LINK` or `BUS=LINK`, as given to `--link`.

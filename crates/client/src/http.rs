@@ -1,10 +1,10 @@
-//! One request, on a connection of its own.
+//! One request on a connection of its own, or several without a body on one that is kept.
 
 use std::error::Error;
 use std::sync::Arc;
 
 use base64::Engine;
-use http_body_util::BodyExt;
+use http_body_util::{BodyExt, Empty};
 use hyper::body::{Body, Bytes, Incoming};
 use hyper::client::conn::http1;
 use hyper::header::{self, HeaderMap};
@@ -36,7 +36,13 @@ pub struct Response {
     pub status: StatusCode,
     pub headers: HeaderMap,
     body: Incoming,
-    _connection: JoinSet<hyper::Result<()>>,
+    _connection: Arc<JoinSet<hyper::Result<()>>>,
+}
+
+/// It closes once it and its responses have been dropped.
+pub struct Connection<B = Empty<Bytes>> {
+    sender: http1::SendRequest<B>,
+    running: Arc<JoinSet<hyper::Result<()>>>,
 }
 
 impl Url {
@@ -74,13 +80,21 @@ impl Url {
     where
         B: Body<Data = Bytes, Error: Into<Problem>> + Send + 'static,
     {
+        self.connect(trust).await?.exchange(request).await
+    }
+
+    /// Has no time limit of its own.
+    pub async fn connect<B>(&self, trust: &Trust) -> Result<Connection<B>, Problem>
+    where
+        B: Body<Data = Bytes, Error: Into<Problem>> + Send + 'static,
+    {
         let stream = TcpStream::connect((&*self.host.to_str(), self.port)).await?;
         stream.set_nodelay(true)?;
         if !self.is_https {
-            return exchange(stream, request).await;
+            return handshake(stream).await;
         }
         let connector = TlsConnector::from(Arc::new(tls::client_config(trust.clone())?));
-        exchange(connector.connect(self.host.clone(), stream).await?, request).await
+        handshake(connector.connect(self.host.clone(), stream).await?).await
     }
 }
 
@@ -89,20 +103,33 @@ pub fn basic(user: &str, password: &str) -> String {
     format!("Basic {}", base64::engine::general_purpose::STANDARD.encode(format!("{user}:{password}")))
 }
 
-async fn exchange<B>(
+async fn handshake<B>(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    request: Request<B>,
-) -> Result<Response, Problem>
+) -> Result<Connection<B>, Problem>
 where
     B: Body<Data = Bytes, Error: Into<Problem>> + Send + 'static,
 {
     let mut http = http1::Builder::new();
-    let (mut sender, connection) =
+    let (sender, connection) =
         http.title_case_headers(true).max_buf_size(MAX_HEADER_BYTES).handshake(TokioIo::new(stream)).await?;
     let mut running = JoinSet::new();
     running.spawn(connection);
-    let (head, body) = sender.send_request(request).await?.into_parts();
-    Ok(Response { status: head.status, headers: head.headers, body, _connection: running })
+    Ok(Connection { sender, running: running.into() })
+}
+
+impl<B: Body + 'static> Connection<B> {
+    async fn exchange(&mut self, request: Request<B>) -> Result<Response, Problem> {
+        self.sender.ready().await?;
+        let (head, body) = self.sender.send_request(request).await?.into_parts();
+        Ok(Response { status: head.status, headers: head.headers, body, _connection: self.running.clone() })
+    }
+}
+
+impl Connection {
+    /// The last response must have been read to its end.
+    pub async fn send(&mut self, request: Builder) -> Result<Response, Problem> {
+        self.exchange(request.body(Empty::new())?).await
+    }
 }
 
 impl Response {

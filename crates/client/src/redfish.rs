@@ -142,7 +142,8 @@ impl Redfish {
     }
 
     /// A link that names another host is taken for its path alone, so the credentials go nowhere else.
-    async fn send(
+    /// The response may have any status.
+    pub async fn send(
         &self,
         method: &Method,
         uri: &str,

@@ -35,6 +35,14 @@
           <Annotation Term="OData.Description" String="Any one of these activates it."/>
         </Property>
       </ComplexType>
+      <ComplexType Name="Source" BaseType="Resource.OemObject">
+        <Annotation Term="OData.AdditionalProperties" Bool="false"/>
+        <Annotation Term="OData.Description" String="How an aggregation source is recognised."/>
+        <Property Name="CertificateString" Type="Edm.String">
+          <Annotation Term="OData.Permissions" EnumMember="OData.Permission/ReadWrite"/>
+          <Annotation Term="OData.Description" String="In PEM, its own HTTPS certificate or that of its issuer."/>
+        </Property>
+      </ComplexType>
       <ComplexType Name="Activation">
         <Annotation Term="OData.AdditionalProperties" Bool="false"/>
         <Annotation Term="OData.Description" String="One way to activate firmware."/>

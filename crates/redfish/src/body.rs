@@ -131,6 +131,20 @@ impl Body {
         Ok(())
     }
 
+    /// For another service to judge. The audit log shows only values that cannot hold a secret.
+    pub(crate) fn take_all(&mut self) -> Value {
+        for (name, value) in self.fields.as_object().into_iter().flatten() {
+            let text = format!("{name}{value}").to_ascii_lowercase();
+            let is_risky = ["pass", "key", "token", "secret", "community", "certificate", "://"]
+                .iter()
+                .any(|it| text.contains(it));
+            lock(&self.receipt)
+                .taken
+                .insert(name.clone(), if is_risky { "(hidden)".into() } else { value.clone() });
+        }
+        self.fields.take()
+    }
+
     /// Adds a message to the answer of a PATCH.
     pub(crate) fn remark(&self, notice: Notice) {
         lock(&self.receipt).ignored.push(notice);

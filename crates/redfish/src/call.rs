@@ -16,7 +16,7 @@ use crate::request::Upload;
 use crate::resources::{Site, View, tasks};
 
 /// Work that takes longer becomes a task.
-const TASK_AFTER: Duration = Duration::from_secs(2);
+pub(crate) const TASK_AFTER: Duration = Duration::from_secs(2);
 
 pub(crate) type Outcome = Result<Reply, Failure>;
 

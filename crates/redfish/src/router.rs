@@ -180,6 +180,19 @@ impl Route {
         }
     }
 
+    /// For resources that no pattern lists: whoever finds one gives its URI as the one ID. Without `read`, an action.
+    pub(crate) fn unlisted<F: Future<Output = Outcome> + Send + 'static>(
+        read: Option<Privilege>,
+        write: Privilege,
+        methods: impl Iterator<Item = Method>,
+        handler: fn(Call, [String; 1]) -> F,
+    ) -> Self {
+        let mut route = Self::new("", Arc::new(|_, _| None));
+        (route.read, route.action) = (read.map(Into::into), read.is_none().then_some("The action"));
+        methods.for_each(|method| route.add(method, write.into(), handler));
+        route
+    }
+
     fn ids_in<'a>(&self, segments: &[&'a str]) -> Option<Vec<&'a str>> {
         let pairs = || self.segments.iter().map(|ours| &**ours).zip(segments.iter().copied());
         let matches = self.segments.len() == segments.len()

@@ -53,6 +53,8 @@ schemas! {
 
     // The services.
     ACCOUNT_SERVICE "AccountService" "v1_18_1" false
+    AGGREGATION_SERVICE "AggregationService" "v1_0_3" false
+    AGGREGATION_SOURCE "AggregationSource" "v1_6_0" true
     CERTIFICATE_LOCATIONS "CertificateLocations" "v1_0_4" false
     CERTIFICATE_SERVICE "CertificateService" "v1_2_2" false
     EVENT "Event" "v1_13_0" false

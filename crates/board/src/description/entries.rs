@@ -193,6 +193,8 @@ table! {
     struct Loop {
         sensors: Option<Vec<String>>,
         slots: Option<Vec<String>>,
+        /// Their accelerators. `*` is every baseboard, those that are added through Redfish too.
+        baseboards: Option<Vec<String>>,
         /// Pairs of reading and duty.
         curve: Option<Vec<(f64, f64)>>,
         pid: Option<Pid>,
@@ -204,6 +206,14 @@ table! {
         p: f64,
         i: Option<f64>,
         d: Option<f64>,
+    }
+
+    /// Its password and certificate are set for each unit, through Redfish.
+    struct Baseboard {
+        /// Of its controller's Redfish: `https://HOST` or `https://HOST:PORT`.
+        url: String,
+        /// The account there.
+        user: Option<String>,
     }
 
     struct LedGroup {
@@ -292,6 +302,8 @@ struct Sections {
     slots: Named<Slot>,
     /// What the slots' ports are wired to.
     fabrics: Named<Fabric>,
+    /// Baseboards with a controller of their own, by the name that their resources here start with.
+    baseboards: Named<Baseboard>,
     /// Which line does what.
     #[schemars(schema_with = "super::schema::gpio_roles")]
     gpios: (),

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use indexmap::IndexSet;
 use sideband_model::platform::{
-    BoardSensor, ControlLaw, ControlLoop, Fan, SensorInput, SensorThresholds, Sku, Zone,
+    Baseboard, BoardSensor, ControlLaw, ControlLoop, Fan, SensorInput, SensorThresholds, Sku, Zone,
 };
 
 use super::Resolver;
@@ -26,6 +26,9 @@ impl Resolver<'_> {
     pub(super) fn thermal(&mut self, sku: &mut Sku) {
         sku.sensors = self.section("sensors", |this, key, entry| this.sensor(key, entry).map(Some));
         sku.fans = self.section("fans", |this, key, entry| this.fan(key, entry).map(Some));
+        sku.baseboards = self.section("baseboards", |_, key, entries::Baseboard { url, user }| {
+            Ok(Some(Baseboard { name: key.name().to_owned(), url: url.trim().to_owned(), user }))
+        });
         let resolved = (sku.sensors.iter().map(|it| ("sensors", it.name.as_str())))
             .chain(sku.fans.iter().map(|it| ("fans", it.name.as_str())))
             .chain(sku.slots.iter().map(|it| ("slots", it.name.as_str())))
@@ -130,10 +133,13 @@ impl Resolver<'_> {
                 }
                 _ => return Diagnostic::error(key.span(), "a loop needs either `curve` or `pid`").into(),
             };
+            let baseboards = entry.baseboards.unwrap_or_default();
             // A SKU with no slots keeps the base's zones, less the loops that follow the slots.
-            let follows_nothing =
-                sensors.is_empty() && slots.is_empty() && entry.slots.is_some_and(|slots| slots == ["*"]);
-            loops.extend((!follows_nothing).then_some(ControlLoop { sensors, slots, law }));
+            let follows_nothing = sensors.is_empty()
+                && slots.is_empty()
+                && baseboards.is_empty()
+                && entry.slots.is_some_and(|slots| slots == ["*"]);
+            loops.extend((!follows_nothing).then_some(ControlLoop { sensors, slots, baseboards, law }));
         }
         Ok(is_whole.then(|| Zone {
             name: key.name().to_owned(),

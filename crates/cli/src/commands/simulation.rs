@@ -37,6 +37,14 @@ pub(super) struct Args {
     kernel: Option<PathBuf>,
 }
 
+impl Args {
+    /// For another board, as it comes, that runs beside this one.
+    pub(super) fn for_companion(&self, board: &str, state: PathBuf) -> Self {
+        let (scenario, kernel) = ("default".into(), self.kernel.clone());
+        Self { board: board.into(), chassis_id: None, scenario, state: Some(state), kernel }
+    }
+}
+
 /// The checked inputs of a simulation.
 pub(super) struct Simulation {
     pub(super) platform: Platform,

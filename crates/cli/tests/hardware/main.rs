@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod aggregation;
 mod attestation;
 mod board;
 mod control;

@@ -101,7 +101,9 @@ async fn decide(shared: &Shared, outputs: &[Output<'_>]) {
     loop {
         ticks.tick().await;
         let (board, topology) = (shared.inventory.board(), shared.inventory.topology());
-        let sight = Sight { sku, board: &board, topology: &topology, now: Instant::now(), started };
+        let heat = shared.inventory.heat();
+        let sight =
+            Sight { sku, board: &board, topology: &topology, heat: &heat, now: Instant::now(), started };
         fans.iter_mut().for_each(|fan| fan.look(shared, &sight));
         let (mut duties, mut zones) = (vec![None; fans.len()], board.zones.clone());
         for (control, report) in controls.iter_mut().zip(&mut zones) {

@@ -1,11 +1,12 @@
 //! One zone: what its inputs ask of its fans.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use sideband_model::inventory::{
-    Absence, Board, EntityKind, Module, ModuleState, Quantity, Sensor, Topology,
+    Absence, Board, EntityKind, Heat, Module, ModuleState, Quantity, Sensor, Topology,
 };
-use sideband_model::platform::{Sku, Zone};
+use sideband_model::platform::{EVERY_BASEBOARD, Sku, Zone};
 use tokio::time::Instant;
 
 use super::law::Memory;
@@ -15,11 +16,14 @@ use crate::sensors::STALE_AFTER;
 const BOOT_TIME: Duration = Duration::from_secs(60);
 /// After the daemon starts, a slot looks empty for a while only because it has not been reached.
 const FIRST_LOOK: Duration = Duration::from_secs(5);
+/// A baseboard's controller is asked each second.
+const BASEBOARD_SILENCE: Duration = Duration::from_secs(4);
 
 pub(super) struct Sight<'a> {
     pub(super) sku: &'a Sku,
     pub(super) board: &'a Board,
     pub(super) topology: &'a Topology,
+    pub(super) heat: &'a BTreeMap<String, Heat>,
     pub(super) now: Instant,
     pub(super) started: Instant,
 }
@@ -47,21 +51,30 @@ pub(super) struct Control<'a> {
     awaited_since: Option<Instant>,
     /// The last demand. At the start it is the failsafe duty, since the host may be under any load.
     duty: f64,
+    host_was_off: Option<Instant>,
 }
 
 impl<'a> Control<'a> {
     pub(super) fn new(zone: &'a Zone) -> Self {
         let loops = zone.loops.iter().map(|_| Memory::default()).collect();
-        Self { zone, loops, awaited_since: None, duty: zone.failsafe_duty.into() }
+        Self { zone, loops, awaited_since: None, duty: zone.failsafe_duty.into(), host_was_off: None }
     }
 
     pub(super) fn demand(&mut self, sight: &Sight, failed_fan: Option<&str>) -> Demand {
         let floor = f64::from(self.zone.min_duty);
+        self.host_was_off = sight.is_host_off().then_some(sight.now).or(self.host_was_off);
+        let may_be_booting = self.host_was_off.is_some_and(|then| sight.now - then <= BOOT_TIME);
         let (mut duty, mut awaited, mut lost) = (floor, None, None);
         for (control, memory) in self.zone.loops.iter().zip(&mut self.loops) {
             let sensors = control.sensors.iter().map(|name| (name, sight.sensor(name)));
             let mut hottest: Option<(f64, Instant)> = None;
-            for (name, input) in sensors.chain(control.slots.iter().map(|name| (name, sight.slot(name)))) {
+            let slots = control.slots.iter().map(|name| (name, sight.slot(name)));
+            let is_followed = |name| control.baseboards.iter().any(|it| it == name || it == EVERY_BASEBOARD);
+            let baseboards =
+                sight.heat.iter().filter(|(name, _)| is_followed(*name)).flat_map(|(name, heat)| {
+                    sight.baseboard(*heat, may_be_booting).map(|input| (name, input))
+                });
+            for (name, input) in sensors.chain(slots).chain(baseboards) {
                 match input {
                     Input::Fresh(value, taken) => {
                         hottest =
@@ -117,6 +130,18 @@ impl Sight<'_> {
             ModuleState::PoweredOff | ModuleState::Present | ModuleState::Starting => Input::Awaited,
             ModuleState::Degraded | ModuleState::Gone => Input::Lost,
             ModuleState::Ready => self.hottest(module),
+        }
+    }
+
+    /// Those of its accelerators that give a temperature, and the rest. Its controller may run on the host's power.
+    fn baseboard(&self, heat: Heat, may_be_booting: bool) -> [Input; 2] {
+        match heat {
+            Heat::Hottest { celsius, heard, is_whole } if self.now - heard <= BASEBOARD_SILENCE => {
+                [Input::Fresh(celsius, heard), if is_whole { Input::Cold } else { Input::Awaited }]
+            }
+            _ if heat == Heat::Cold || self.is_host_off() => [Input::Cold, Input::Cold],
+            _ if heat == Heat::Awaited || may_be_booting => [Input::Cold, Input::Awaited],
+            _ => [Input::Cold, Input::Lost],
         }
     }
 

@@ -7,11 +7,13 @@ mod attestation;
 mod board;
 mod bus;
 mod firmware;
+mod heat;
 mod module;
 mod parts;
 mod sensor;
 mod telemetry;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
@@ -26,6 +28,7 @@ pub use board::{
 };
 pub use bus::BusReport;
 pub use firmware::{Activation, Firmware, LogFile};
+pub use heat::Heat;
 pub use module::{Asset, Entity, EntityKind, Health, Module, ModuleState, PowerCap, State, StateValue};
 pub use parts::LinkReport;
 pub use sensor::{Absence, Quantity, Reading, Sensor, SensorInfo, Thresholds};
@@ -50,6 +53,7 @@ pub struct Inventory {
     events: Events,
     clock: WallClock,
     board: watch::Sender<Arc<Board>>,
+    heat: watch::Sender<BTreeMap<String, Heat>>,
 }
 
 /// One module for each slot of the board, in the board's order, filled or not.
@@ -68,8 +72,8 @@ impl Inventory {
     pub fn new(slots: &[Slot], clock: WallClock) -> Self {
         let modules = slots.iter().map(|slot| Arc::new(Module::unknown(slot.clone()))).collect();
         let topology = watch::Sender::new(Arc::new(Topology { modules }));
-        let (buses, events, has_settled, board) = Default::default();
-        Self { started: Instant::now(), has_settled, topology, buses, events, clock, board }
+        let (buses, events, has_settled, board, heat) = Default::default();
+        Self { started: Instant::now(), has_settled, topology, buses, events, clock, board, heat }
     }
 
     pub fn topology(&self) -> Arc<Topology> {
@@ -126,6 +130,19 @@ impl Inventory {
 
     pub fn update_board(&self, change: impl FnOnce(&mut Board)) {
         self.board.send_modify(|board| change(Arc::make_mut(board)));
+    }
+
+    /// By the name of each baseboard that is aggregated.
+    pub fn heat(&self) -> BTreeMap<String, Heat> {
+        self.heat.borrow().clone()
+    }
+
+    /// `None` forgets the baseboard.
+    pub fn report_heat(&self, baseboard: &str, heat: Option<Heat>) {
+        self.heat.send_modify(|all| {
+            all.remove(baseboard);
+            all.extend(heat.map(|heat| (baseboard.to_owned(), heat)));
+        });
     }
 
     /// Replaces the module in `slot` by a changed copy.

@@ -1,6 +1,7 @@
 //! What the daemon knows of its board, with every SKU resolved. Stored as `platform.json`.
 
 mod accelerators;
+mod baseboards;
 mod check;
 mod fabrics;
 mod host;
@@ -17,6 +18,7 @@ pub use accelerators::{
     Attachment, AttestationPolicy, AttestationSettings, Bridge, Bus, BusOwner, FruSource, Medium, Slot,
     SlotKind,
 };
+pub use baseboards::{Baseboard, EVERY_BASEBOARD, MAX_BASEBOARDS};
 pub use check::{Item, Problem, is_chassis_id, is_file_name, is_name};
 pub use fabrics::{Fabric, FabricProtocol, LinkEnd, MAX_PORTS, PciAddress};
 pub use host::{
@@ -102,6 +104,8 @@ pub struct Sku {
     pub components: Vec<Component>,
     #[serde(default)]
     pub enclosure: Option<Enclosure>,
+    #[serde(default)]
+    pub baseboards: Vec<Baseboard>,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -82,11 +82,14 @@ pub struct Zone {
     pub shared: bool,
 }
 
-/// Acts on the hottest of these sensors and of the accelerators in these slots.
+/// Acts on the hottest of these sensors and of the accelerators in these slots and on these baseboards.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ControlLoop {
     pub sensors: Vec<String>,
     pub slots: Vec<String>,
+    /// Names, or [`super::EVERY_BASEBOARD`].
+    #[serde(default)]
+    pub baseboards: Vec<String>,
     pub law: ControlLaw,
 }
 

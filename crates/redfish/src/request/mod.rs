@@ -25,7 +25,7 @@ use crate::{etag, messages, schema};
 pub(crate) use change::Turns;
 pub(crate) use response::Unsent;
 use response::{EVENT_STREAM, JSON, Response, XML, with_headers};
-pub(crate) use transfer::{Download, Upload};
+pub(crate) use transfer::{Download, Origin, Upload};
 
 const ODATA_VERSION: HeaderName = HeaderName::from_static("odata-version");
 

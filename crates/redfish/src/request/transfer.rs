@@ -16,6 +16,7 @@ use crate::connection::Client;
 use crate::failure::Failure;
 use crate::messages;
 use crate::resources::Site;
+use crate::router::Work;
 
 const CHUNK_BYTES: u64 = 64 * 1024;
 
@@ -27,10 +28,16 @@ pub(crate) struct Upload {
 }
 
 pub(crate) struct Download {
-    pub(crate) path: PathBuf,
+    pub(crate) origin: Origin,
     pub(crate) media_type: &'static str,
     /// For the client to save it under: ASCII, with no quotes.
     pub(crate) name: String,
+}
+
+pub(crate) enum Origin {
+    File(PathBuf),
+    /// Asks another service for it.
+    Remote(Work<Result<sideband_client::http::Response, Failure>>),
 }
 
 impl Upload {
@@ -57,24 +64,49 @@ impl Upload {
 impl Download {
     /// A read that fails ends the connection short of the announced length.
     pub(super) async fn respond(self, site: &Site, client: Arc<Client>) -> Result<Response, Failure> {
-        let open = move || {
-            File::open(&self.path)
-                .and_then(|file| Ok((file.metadata()?.len(), Arc::new(file))))
-                .map_err(|why| ServiceError::Internal(format!("cannot read {}: {why}", self.path.display())))
-        };
-        let (length, file) = off_thread(open).await?;
         let (sender, chunks) = mpsc::channel(1);
-        site.detach(async move {
-            while let Some(chunk) = next_chunk(file.clone()).await
-                && sender.send(chunk).await.is_ok()
-            {}
-        });
-        let headers = [
-            (header::CONTENT_LENGTH, length.to_string()),
-            (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{}\"", self.name)),
-        ];
-        Ok(with_headers(response::streamed(self.media_type, chunks, client), headers))
+        let length = match self.origin {
+            Origin::File(path) => Some(send_file(site, path, sender).await?),
+            Origin::Remote(asking) => {
+                let mut remote = asking.await?;
+                let length = remote.length();
+                site.detach(async move {
+                    let relay = async {
+                        while let Ok(Some(chunk)) = remote.chunk().await
+                            && sender.send(chunk).await.is_ok()
+                        {}
+                    };
+                    tokio::select! {
+                        () = relay => {}
+                        () = sender.closed() => {}
+                    }
+                });
+                length
+            }
+        };
+        let length = length.map(|length| (header::CONTENT_LENGTH, length.to_string()));
+        let name = (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{}\"", self.name));
+        Ok(with_headers(
+            response::streamed(self.media_type, chunks, client),
+            length.into_iter().chain([name]),
+        ))
     }
+}
+
+/// Gives its length.
+async fn send_file(site: &Site, path: PathBuf, sender: mpsc::Sender<Bytes>) -> Result<u64, ServiceError> {
+    let open = move || {
+        File::open(&path)
+            .and_then(|file| Ok((file.metadata()?.len(), Arc::new(file))))
+            .map_err(|why| ServiceError::Internal(format!("cannot read {}: {why}", path.display())))
+    };
+    let (length, file) = off_thread(open).await?;
+    site.detach(async move {
+        while let Some(chunk) = next_chunk(file.clone()).await
+            && sender.send(chunk).await.is_ok()
+        {}
+    });
+    Ok(length)
 }
 
 async fn next_chunk(file: Arc<File>) -> Option<Bytes> {

@@ -59,6 +59,7 @@ const HARDWARE: &[fn(&mut Router)] = &[
 
 // The services.
 pub(crate) mod accounts;
+mod aggregation;
 pub(crate) mod audit;
 mod certificates;
 mod dumps;
@@ -84,6 +85,7 @@ const SERVICES: &[fn(&mut Router)] = &[
     update::routes,
     dumps::routes,
     registries::routes,
+    aggregation::routes,
 ];
 
 /// What a GET gives.

@@ -16,7 +16,9 @@ use tokio::sync::{Semaphore, mpsc, oneshot};
 use tokio::time::Instant;
 
 use super::sensors::SensorCache;
-use super::{Content, Timestamp, chassis, dumps, events, root, systems, tasks, telemetry, update};
+use super::{
+    Content, Timestamp, aggregation, chassis, dumps, events, root, systems, tasks, telemetry, update,
+};
 use crate::StartError;
 use crate::call::Outcome;
 use crate::request::{Turns, Unsent};
@@ -59,6 +61,7 @@ pub(crate) struct Site {
     pub(super) task_results: tasks::Results,
     pub(super) events: events::Events,
     pub(super) telemetry: telemetry::Telemetry,
+    pub(super) aggregation: aggregation::Aggregation,
     pub(super) port: u16,
     pub(super) started: Instant,
     pub(crate) tls: Tls,
@@ -107,6 +110,7 @@ impl Site {
             task_results: tasks::Results::default(),
             events: events::Events::open(&parts.store)?,
             telemetry: telemetry::Telemetry::open(&parts.store)?,
+            aggregation: aggregation::Aggregation::open(&parts.store)?,
             port: listen.port(),
             started: Instant::now(),
             tls: Tls::open(&parts.store, listen.ip())?,
@@ -117,6 +121,7 @@ impl Site {
         events::start(&site);
         telemetry::start(&site);
         update::start(&site);
+        aggregation::start(&site);
         Ok(site)
     }
 
@@ -163,7 +168,9 @@ impl<'a> View<'a> {
     where
         'a: 'p,
     {
-        self.site.router.find(self, path)
+        let Some(mut found) = self.site.router.find(self, path) else { return aggregation::find(self, path) };
+        aggregation::add_members(self, path, &mut found.content);
+        Some(found)
     }
 
     /// The resource at `path`, if the caller may read it.

@@ -124,7 +124,7 @@ fn with_cause(what: &str, cause: Option<&str>) -> String {
     cause.map_or_else(|| format!("{what}."), |cause| format!("{what}: {cause}."))
 }
 
-fn condition(message: &Message, arguments: &[&str], detail: &str) -> Value {
+pub(super) fn condition(message: &Message, arguments: &[&str], detail: &str) -> Value {
     json!({
         "MessageId": message.id,
         "Message": message.fill(arguments, detail),

@@ -7,7 +7,7 @@ use hyper::StatusCode;
 use serde_json::{Value, json};
 use sideband_service::{Privilege, Task, TaskState, lock};
 
-use super::{Content, Site, Timestamp, View, update};
+use super::{Content, Site, Timestamp, View, aggregation, update};
 use crate::call::{Call, Outcome, Reply};
 use crate::failure::{Failure, message_object};
 use crate::messages;
@@ -41,6 +41,11 @@ pub(super) fn routes(router: &mut Router) {
 
 async fn cancel(call: Call, [id]: [String; 1]) -> Outcome {
     let running = find(&call.view(), &id).filter(|(_, task)| task.state == TaskState::Running);
+    if let Some((id, _)) = &running
+        && let Some(outcome) = aggregation::cancel(&call.site, *id).await
+    {
+        return outcome;
+    }
     match running.is_some_and(|(id, _)| update::cancel(&call.site, id)) {
         true => Ok(Reply::Done),
         false => Err(Failure::new(StatusCode::CONFLICT, &messages::CANNOT_BE_DELETED, &[])

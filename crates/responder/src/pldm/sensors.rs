@@ -98,6 +98,19 @@ impl Sensors {
         announce(reading.event_message_enable, sensor_id, change)
     }
 
+    /// For a sensor that has no reading now, and is not known to have failed.
+    pub fn set_unknown(&mut self, sensor_id: u16) -> Option<Event> {
+        let reading = &mut self.numeric.get_mut(&sensor_id)?.reading;
+        let (previous_op_state, present_op_state) = (reading.operational_state, SensorOperation::UNKNOWN);
+        if !matches!(previous_op_state, SensorOperation::ENABLED | SensorOperation::FAILED) {
+            return None;
+        }
+        reading.operational_state = present_op_state;
+        (reading.previous_state, reading.present_state) = (reading.present_state, NumericState::UNKNOWN);
+        let change = SensorChange::Operation(OperationChange { present_op_state, previous_op_state });
+        announce(reading.event_message_enable, sensor_id, change)
+    }
+
     pub fn numeric_state(&self, sensor_id: u16) -> Option<NumericState> {
         Some(self.numeric.get(&sensor_id)?.reading.present_state)
     }

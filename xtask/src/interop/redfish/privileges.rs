@@ -136,6 +136,11 @@ fn fill_collections(bench: &Bench, daemon: &mut Daemon, slot: &str) -> Result<St
     }
     let trusted =
         json!({"CertificateString": fs::read_to_string(daemon.certificate())?, "CertificateType": "PEM"});
+    let source = json!({
+        "HostName": "https://127.0.0.1:9", "UserName": USER, "Password": PASSWORD,
+        "Oem": {"Sideband": {"CertificateString": trusted.get("CertificateString")}},
+    });
+    daemon.change(USER, "POST", "/redfish/v1/AggregationService/AggregationSources", source)?;
     daemon.change("operator", "POST", SUBSCRIPTIONS, json!({"Destination": format!("{URL}/no-listener")}))?;
     daemon.change(USER, "POST", "/redfish/v1/UpdateService/RemoteServerCertificates", trusted.clone())?;
     daemon.change(USER, "POST", &format!("{SUBSCRIPTIONS}/1/Certificates"), trusted)?;

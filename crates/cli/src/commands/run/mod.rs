@@ -1,5 +1,6 @@
 //! `sideband run`: the daemon on simulated hardware, in one process.
 
+mod baseboard;
 mod summary;
 
 use std::cell::RefCell;
@@ -36,19 +37,29 @@ pub(crate) struct Args {
     /// Switch these services of the board off, such as fans,power
     #[arg(long, value_name = "SERVICE", value_delimiter = ',')]
     without: Vec<Service>,
+    #[command(flatten)]
+    serve_mctp: process::ServeMctp,
+    /// Also run this board, such as ubb8, as a baseboard that the first one aggregates
+    #[arg(long, value_name = "BOARD")]
+    baseboard: Option<String>,
 }
 
 pub(crate) fn run(args: Args) -> Result<Outcome> {
     let Some(simulation) = Simulation::load(&args.simulation)? else { return Ok(Outcome::FailedCheck) };
-    process::run_until_stopped(simulate(&args, &simulation))?;
+    match args.baseboard.as_deref().map(|board| baseboard::load(&args, board, &simulation)).transpose()? {
+        Some(Some(baseboard)) => process::run_until_stopped(baseboard.beside(&args, &simulation))?,
+        Some(None) => return Ok(Outcome::FailedCheck),
+        None => process::run_until_stopped(async {
+            simulate(&args, &simulation, process::listen(args.listen).await?).await
+        })?,
+    }
     output::print("\nStopped.\n")?;
     Ok(Outcome::Good)
 }
 
-async fn simulate(args: &Args, simulation: &Simulation) -> Result<Infallible> {
+async fn simulate(args: &Args, simulation: &Simulation, listener: TcpListener) -> Result<Infallible> {
     let platform = &simulation.platform;
     let sku = process::choose_sku(platform, args.simulation.chassis_id.as_deref());
-    let listener = process::listen(args.listen).await?;
     let Started { hardware, socket, root_pem } = simulation.start(sku, &[])?;
     let what = match sku.slots.len() {
         0 => "it".to_owned(),
@@ -126,7 +137,7 @@ impl Bmc<'_> {
             extra_roots: vec![self.root_pem.clone()],
             extra_references: self.hardware.references(),
         };
-        let daemon = Daemon::new(
+        let mut daemon = Daemon::new(
             &self.simulation.platform,
             self.sku,
             drivers,
@@ -134,6 +145,7 @@ impl Bmc<'_> {
             store.clone(),
             listener,
         )?;
+        self.args.serve_mctp.add_to(&mut daemon, &self.simulation.platform, &store)?;
         let (service, inventory) = (daemon.service.clone(), daemon.inventory.clone());
         // A password that was changed over Redfish outlasts a reset and a power cut, as on a board.
         let mut login = None;

@@ -1,6 +1,7 @@
 //! What must hold of any platform. The board tool points each problem at its line in `platform.toml`.
 
 mod accelerators;
+mod baseboards;
 mod fabrics;
 #[cfg(test)]
 mod tests;
@@ -53,6 +54,7 @@ impl Sku {
     pub fn problems(&self, system: &str) -> Vec<Problem> {
         let mut problems = Problems::default();
         accelerators::check(self, system, &mut problems);
+        baseboards::check(self, &mut problems);
         fabrics::check(self, &mut problems);
         thermal::check(self, &mut problems);
         problems.names(self.components.iter().map(|component| ("components", component.name.as_str())));

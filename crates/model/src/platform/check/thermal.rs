@@ -102,8 +102,8 @@ fn check_zone(zone: &Zone, has_enclosure: bool, problems: &mut Problems) {
         );
     }
     for control in &zone.loops {
-        if control.sensors.is_empty() && control.slots.is_empty() {
-            refuse("loops", "has a loop with no input", "give it `sensors` or `slots`");
+        if control.sensors.is_empty() && control.slots.is_empty() && control.baseboards.is_empty() {
+            refuse("loops", "has a loop with no input", "give it `sensors`, `slots` or `baseboards`");
         }
         match &control.law {
             ControlLaw::Curve { points } => {

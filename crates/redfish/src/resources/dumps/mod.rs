@@ -11,7 +11,7 @@ use crate::body::Reference;
 use crate::call::{Call, Outcome, Reply};
 use crate::failure::Failure;
 use crate::messages;
-use crate::request::Download;
+use crate::request::{Download, Origin};
 use crate::router::Router;
 use crate::schema::{self, action, link, merge, without_nulls};
 use collect::Kind;
@@ -50,7 +50,7 @@ fn add(router: &mut Router, branch: &str, privilege: Privilege, owner: fn(&View)
     router.at(&format!("{pattern}/Entries/{{}}/attachment"), move |view, [id, dump]| {
         let (id, _) = find(view, &service(view, id)?, dump)?;
         let (path, name) = (view.site.dumps.path(id), format!("dump-{id}.tar"));
-        Some(Content::File(Download { path, media_type: "application/x-tar", name }))
+        Some(Content::File(Download { origin: Origin::File(path), media_type: "application/x-tar", name }))
     });
 }
 

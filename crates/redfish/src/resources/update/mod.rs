@@ -22,6 +22,7 @@ use tokio::sync::watch;
 pub(super) use inventory::uri as firmware_uri;
 pub(super) use progress::task_properties;
 
+use super::aggregation::{self, ForwardedUpdate};
 use super::{Site, View, tasks};
 use crate::body::Body;
 use crate::call::{Call, Outcome, Reply};
@@ -70,6 +71,8 @@ pub(super) struct Updating {
 struct Order {
     /// The one target, if it is the board's own.
     own: Option<FirmwareKind>,
+    /// If the targets are an AMC's.
+    forwarded: Option<ForwardedUpdate>,
     targets: Option<Vec<String>>,
     force: bool,
     deferred: bool,
@@ -181,6 +184,9 @@ fn resolve(view: &View, uris: &[String]) -> Result<Option<Vec<String>>, String> 
     if uris.len() > MAX_TARGETS {
         return Err(format!("The limit is {MAX_TARGETS} targets."));
     }
+    if aggregation::update_of(view, uris)?.is_some() {
+        return Ok(Some(Vec::new()));
+    }
     let unknown = |uri: &String| {
         format!(
             "'{}' is neither firmware, nor a chassis, system or processor that has some.",
@@ -207,6 +213,7 @@ impl Order {
         }
         Ok(Self {
             own,
+            forwarded: aggregation::update_of(&site.view(None), &uris).ok().flatten(),
             targets,
             force: body.optional("ForceUpdate")?.unwrap_or(false),
             deferred: deferred.unwrap_or(false),
@@ -230,8 +237,17 @@ fn hand_over(
     site: &Arc<Site>,
     task: u64,
     draft: Draft,
-    Order { own, targets, force, deferred }: Order,
+    Order { own, forwarded, targets, force, deferred }: Order,
 ) -> Work<Outcome> {
+    if let Some(update) = forwarded {
+        let (site, mut cancels) = (site.clone(), site.updating.cancelled.subscribe());
+        return Box::pin(async move {
+            let cancelled = async { drop(cancels.wait_for(|last| *last == task).await) };
+            let outcome = update.run(&site, task, draft, (force, deferred), cancelled).await;
+            progress::shed_messages(&site).await;
+            outcome
+        });
+    }
     // Clients of OpenBMC send its update tar with no target, and OCP's compliance tool sends a package to the BMC.
     let own = own.or(targets.is_none().then_some(FirmwareKind::Bmc));
     if let Some(kind) = own.filter(|kind| *kind != FirmwareKind::Bmc || board::is_tar(&draft)) {

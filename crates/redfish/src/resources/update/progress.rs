@@ -36,15 +36,7 @@ pub(super) async fn report(site: Arc<Site>, id: u64) -> Outcome {
         }
         let _ = tokio::time::timeout(REFRESH, async { jobs.wait_for(|job| job.ended).await.map(drop) }).await;
     };
-    let updates =
-        tasks.ids().into_iter().rev().filter(|id| tasks.get(*id).is_some_and(|task| task.name == TASK_NAME));
-    if let Some(old) = updates.into_iter().nth(TOLD_IN_FULL) {
-        let shed = |task: &mut Task| {
-            task.notices.retain(|notice| notice.severity != "OK");
-            task.notices.truncate(FAILURES_KEPT);
-        };
-        tasks.update(old, shed).await;
-    }
+    shed_messages(&site).await;
     let is_the_package =
         |part: &Part| matches!(&part.stage, Stage::Failed(failure) if failure.remedy == Remedy::OtherPackage);
     let status = match &job.rejection {
@@ -54,6 +46,20 @@ pub(super) async fn report(site: Arc<Site>, id: u64) -> Outcome {
         _ => StatusCode::INTERNAL_SERVER_ERROR,
     };
     Err(Failure { status, ..Failure::of_several(Vec::new()) })
+}
+
+/// For the end of each update.
+pub(super) async fn shed_messages(site: &Site) {
+    let tasks = site.service.tasks();
+    let updates =
+        tasks.ids().into_iter().rev().filter(|id| tasks.get(*id).is_some_and(|task| task.name == TASK_NAME));
+    if let Some(old) = updates.into_iter().nth(TOLD_IN_FULL) {
+        let shed = |task: &mut Task| {
+            task.notices.retain(|notice| notice.severity != "OK");
+            task.notices.truncate(FAILURES_KEPT);
+        };
+        tasks.update(old, shed).await;
+    }
 }
 
 fn resolution(remedy: Remedy) -> &'static str {

@@ -15,7 +15,7 @@ use crate::call::{Call, Outcome, Reply};
 use crate::failure::Failure;
 use crate::messages;
 use crate::request::{Upload, json};
-use crate::resources::tasks;
+use crate::resources::{aggregation, tasks};
 
 /// Of a multipart body, all that is not the package: boundaries, headers and parameters.
 const MAX_WRAPPING_BYTES: usize = 256 * 1024;
@@ -48,7 +48,11 @@ pub(super) async fn whole_body(call: Call, []: [String; 0]) -> Outcome {
             let refusal = Failure::bad_request(&messages::PROPERTY_VALUE_ERROR, &["HttpPushUriOptions"]);
             return Err(refusal.with_detail(board::AT_ONCE));
         }
-        Ok((draft, Order { own, targets, force: settings.push_force, deferred: settings.push_deferred }))
+        let forwarded = aggregation::update_of(&call.view(), &settings.push_targets).ok().flatten();
+        Ok((
+            draft,
+            Order { own, forwarded, targets, force: settings.push_force, deferred: settings.push_deferred },
+        ))
     })
     .await
 }
