@@ -134,8 +134,10 @@ impl Wire<'_> {
                 node.assign(external_eid, Eid::NULL);
                 external_eid.0 = external_eid.0.saturating_add(node.eids_needed());
             }
-            for sent in node.tick(now) {
-                self.transmit(sent, *address, bmc, now);
+            let unasked = node.tick(now);
+            // A device that floods loses what the bus cannot carry, so that nothing piles up.
+            if self.busy_until < now + TICK {
+                unasked.into_iter().for_each(|sent| self.transmit(sent, *address, bmc, now));
             }
         }
     }

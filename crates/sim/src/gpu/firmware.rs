@@ -70,7 +70,8 @@ impl Firmware {
             VendorBinding::Iana => Some(VendorId::OCP),
             VendorBinding::None => None,
         };
-        let vendor = binding.map(|binding| Vendor::new(product, binding, settings.acknowledge_vendor_events));
+        let retries_events = settings.acknowledge_vendor_events && !faults.contains(&Fault::NoEventRetry);
+        let vendor = binding.map(|binding| Vendor::new(product, binding, retries_events));
         let eid_is_fixed = faults.contains(&Fault::FixedEid);
         let eid = match () {
             () if faults.contains(&Fault::EidClash) => Eid(8),
@@ -198,6 +199,10 @@ impl Firmware {
         monitoring::measure(self.product, platform, self.terminus.tid, &self.sensors, faults, load, random);
         if !faults.contains(&Fault::StuckCap) {
             platform.effecters.settle_values();
+        }
+        if faults.contains(&Fault::IgnoresReset) {
+            platform.effecters.take_request(design::RESET_TO_DEFAULTS);
+            platform.effecters.take_request(design::RESET);
         }
         if platform.effecters.take_request(design::RESET_TO_DEFAULTS).is_some() {
             platform.effecters.restore_defaults();

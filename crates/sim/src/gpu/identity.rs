@@ -2,7 +2,7 @@
 
 use ring::digest::{SHA256, digest};
 use sideband_attest::{FormatError, Reference};
-use sideband_wire::fru::{BoardArea, EncodeError, File, Fru, ProductArea};
+use sideband_wire::fru::{BoardArea, File, Fru, ProductArea};
 use sideband_wire::pldm::fru::{FieldType, Record, RecordType};
 use sideband_wire::pldm::text::StringType;
 
@@ -42,7 +42,7 @@ impl Identity {
     }
 
     /// With a DSP0220 table behind the IPMI areas, whose one file has a format of the simulator's own.
-    pub(super) fn eeprom(&self) -> Result<Vec<u8>, EncodeError> {
+    pub(super) fn fru(&self) -> Fru {
         let board = BoardArea {
             manufacturer: MANUFACTURER.into(),
             name: self.product.model().into(),
@@ -66,7 +66,7 @@ impl Identity {
             context: 0,
             data: b"Simulated".to_vec(),
         };
-        Fru { board: Some(board), product: Some(product), files: vec![note], ..Fru::default() }.encode()
+        Fru { board: Some(board), product: Some(product), files: vec![note], ..Fru::default() }
     }
 
     pub(super) fn pldm_fru(&self) -> Vec<Record> {

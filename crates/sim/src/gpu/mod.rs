@@ -1,5 +1,6 @@
 //! One simulated GPU, switch or retimer: its faults, its power-on state, and the firmware that answers messages.
 
+mod departures;
 mod design;
 mod firmware;
 mod identity;
@@ -37,6 +38,10 @@ const BOOT_TIME: Duration = Duration::from_millis(200);
 const SLOW_BOOT_TIME: Duration = Duration::from_secs(20);
 const SLOW_ANSWER: Duration = Duration::from_millis(80);
 const LATE_ANSWER: Duration = Duration::from_millis(1200);
+const SLOW_VENDOR_ANSWER: Duration = Duration::from_millis(150);
+const ENUMERATION_TIME: Duration = Duration::from_secs(1);
+/// In each tick. They take most of a 400 kHz bus.
+const FLOOD_MESSAGES: usize = 120;
 const LOSS_RATE: f64 = 0.02;
 
 pub(crate) struct Gpu {
@@ -92,6 +97,7 @@ impl Gpu {
 
     /// Main power. The FRU does not need it.
     pub(crate) fn set_power(&mut self, on: bool, now: Duration) -> Result<(), SimError> {
+        let on = on && (self.powered || !self.has(Fault::StaysDown));
         if on != std::mem::replace(&mut self.powered, on) { self.restart(now) } else { Ok(()) }
     }
 
@@ -105,6 +111,10 @@ impl Gpu {
         match fault {
             Fault::Reset => return self.restart(now),
             Fault::GpuError => self.firmware.report_gpu_error(now),
+            Fault::PcieEnumeration if self.has(Fault::DeafInEnumeration) => {
+                self.answers_from = self.answers_from.max(now + ENUMERATION_TIME);
+            }
+            Fault::PcieEnumeration => {}
             Fault::Cper => self.firmware.report_cper(),
             _ => return self.set_faults(self.faults.iter().copied().chain([fault]).collect(), now),
         }
@@ -152,8 +162,9 @@ impl Gpu {
     /// The FRU is on auxiliary power, so it can be read while the firmware is down.
     pub(crate) fn eeprom(&self) -> Option<Vec<u8>> {
         let readable = !self.has(Fault::Removed) && !self.has(Fault::FruSilent);
-        readable
-            .then(|| Identity::new(self.product, self.position, self.has(Fault::SwappedCard)).eeprom().ok())?
+        let readable = readable && (self.powered || !self.has(Fault::FruNeedsPower));
+        let identity = Identity::new(self.product, self.position, self.has(Fault::SwappedCard));
+        readable.then(|| departures::eeprom(&self.faults, identity.fru()))?
     }
 
     pub(crate) fn receive(&mut self, packet: Packet, now: Duration) -> Option<Sent> {
@@ -163,12 +174,17 @@ impl Gpu {
         }
         self.firmware.advance(now, &self.faults);
         let message = match self.firmware.serve(&request, &self.faults, &self.load, &mut self.random) {
-            Some(response) => request.response(self.eid(), response),
+            Some(response) => {
+                request.response(self.eid(), departures::response(&self.faults, response, &mut self.random)?)
+            }
             // In an update, the next request follows on the answer to the last.
             None => self.firmware.update_request(&self.faults)?,
         };
         let delay = match () {
             () if self.has(Fault::Late) => LATE_ANSWER,
+            () if self.has(Fault::SlowVendor) && departures::is_vendor_message(&message.bytes) => {
+                SLOW_VENDOR_ANSWER
+            }
             () if self.has(Fault::Slow) => SLOW_ANSWER,
             () => Duration::from_millis(self.settings.answer_ms.into()),
         };
@@ -183,7 +199,13 @@ impl Gpu {
             // A restart can fail only for want of the keys, which this device has used before.
             let _ = self.restart(now);
         }
-        let messages = if self.is_up(now) { self.firmware.unasked(now, &self.faults) } else { Vec::new() };
+        let mut messages =
+            if self.is_up(now) { self.firmware.unasked(now, &self.faults) } else { Vec::new() };
+        messages.iter_mut().for_each(|message| departures::unasked(&self.faults, &mut message.bytes));
+        if self.is_up(now) && self.has(Fault::Flood) {
+            let port = &mut self.firmware.port;
+            messages.extend((0..FLOOD_MESSAGES).map(|_| port.start(Eid::NULL, departures::CHATTER.into())));
+        }
         messages.iter().filter_map(|message| self.send(message, Duration::ZERO)).collect()
     }
 

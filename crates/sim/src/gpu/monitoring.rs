@@ -11,7 +11,7 @@ use sideband_wire::pldm::sensor::NumericState;
 
 use super::design::{self, SensorDesign};
 use super::load::Load;
-use super::{Product, logs};
+use super::{Product, departures, logs};
 use crate::scenario::{Devices, EventDelivery};
 use crate::{Fault, Random};
 
@@ -31,7 +31,8 @@ pub(super) fn platform(
         EventDelivery::Polled => vec![EventMode::POLLED],
         EventDelivery::None => Vec::new(),
     };
-    for mut record in product.records(sensors).into_iter().chain(logs::records()) {
+    let records = product.records(sensors).into_iter().chain(logs::records());
+    for mut record in records.filter_map(|record| departures::record(faults, record)) {
         if faults.contains(&Fault::NonsenseLimits) {
             spoil_limits(&mut record);
         }
