@@ -58,6 +58,18 @@ impl Check {
         if self.reviewed == Verdict::Fail { Self { reviewed, draft, ..self } } else { self }
     }
 
+    /// With another verdict under one profile.
+    pub fn under(self, profile: Profile, verdict: Verdict) -> Self {
+        match profile {
+            Profile::Reviewed => Self { reviewed: verdict, ..self },
+            Profile::Draft => Self { draft: verdict, ..self },
+        }
+    }
+
+    pub fn is_met(&self) -> bool {
+        (self.reviewed, self.draft) == (Verdict::Pass, Verdict::Pass)
+    }
+
     pub fn with(mut self, bytes: impl IntoIterator<Item = Exchange>) -> Self {
         self.bytes.extend(bytes);
         self

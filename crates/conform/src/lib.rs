@@ -4,10 +4,15 @@
 //! those into the [`Report`]. Rules take their expectations from the specifications' text, so this crate never
 //! uses the simulator or its responders.
 
+mod device;
 mod findings;
 mod rule;
 mod run;
+mod tally;
 
+pub use device::{
+    Change, DEVICE_RULES, DeviceArgs, FruSource, Hook, Options, Switch, UpdateFile, judge_fru, judge_link,
+};
 pub use findings::{Check, Exchange, Findings, Measurement};
 pub use rule::{Level, Profile, Rule, Verdict};
 pub use run::{Progress, Report, RuleResult, Run};
