@@ -51,8 +51,8 @@ pub(crate) fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T
     serde_json::from_str(&text).with_context(|| format!("cannot parse {}", path.display()))
 }
 
-/// Builds the workspace's programs, and returns the folder that holds them.
-pub(crate) fn build_programs(release: bool) -> Result<PathBuf> {
+/// In the workspace's root.
+pub(crate) fn cargo() -> Command {
     let mut cargo = Command::new(env!("CARGO"));
     // `cargo run` has set these for us. Build scripts watch them, so handing them on would build all TLS code again.
     for (name, _) in std::env::vars_os() {
@@ -63,7 +63,14 @@ pub(crate) fn build_programs(release: bool) -> Result<PathBuf> {
             cargo.env_remove(name);
         }
     }
-    cargo.current_dir(workspace_root()).args(["build", "--workspace", "--exclude", "xtask", "--bins"]);
+    cargo.current_dir(workspace_root());
+    cargo
+}
+
+/// Builds the workspace's programs, and returns the folder that holds them.
+pub(crate) fn build_programs(release: bool) -> Result<PathBuf> {
+    let mut cargo = cargo();
+    cargo.args(["build", "--workspace", "--exclude", "xtask", "--bins"]);
     ensure!(cargo.args(release.then_some("--release")).status()?.success(), "the build failed");
     Ok(target_dir().join(if release { "release" } else { "debug" }))
 }

@@ -1,25 +1,37 @@
 //! `sideband board check`, from start to exit, beside merely compiling the same device trees.
 
-use std::path::Path;
 use std::process::Command;
+use std::time::Instant;
 
 use anyhow::Result;
 
-use super::{RUNS, race};
+use super::table::{MILLISECONDS, Row};
+use super::{Bench, medians, programs};
 use crate::{linux, tools};
 
-pub(super) fn check(programs: &Path) -> Result<()> {
+const ROUNDS: usize = 21;
+
+pub(super) fn check(_: &Bench) -> Result<Vec<Row>> {
     let kernel = linux::tree()?;
     let dtb = tools::scratch_dir("bench-board")?.join("board.dtb");
-    println!("median of {RUNS} runs, with Linux 6.1's includes; the budget is 200 ms");
-    println!("{:10}  {:>11}  {:>11}", "board", "board check", "cc -E + dtc");
+    let mut rows = Vec::new();
     for (board, sources) in linux::EXAMPLES {
-        let mut check = Command::new(programs.join("sideband"));
+        let mut check = Command::new(programs::tool()?);
         check.args(["board", "check", "--strict", board, "--kernel"]).arg(&kernel);
         let compile = |dts: &&str| linux::compile(&kernel, &tools::workspace_root().join(dts), &dtb);
-        let times = race(|| tools::run(&mut check).map(drop), || sources.iter().try_for_each(compile))?;
-        let [ours, baseline] = times.map(|time| time.as_secs_f64() * 1000.0);
-        println!("{board:10}  {ours:8.1} ms  {baseline:8.1} ms");
+        let [ours, baseline] = medians(ROUNDS, || {
+            Ok([
+                milliseconds(|| tools::run(&mut check).map(drop))?,
+                milliseconds(|| sources.iter().try_for_each(compile))?,
+            ])
+        })?;
+        let row = Row::new(format!("`board check --strict {board}`"), ours, MILLISECONDS);
+        rows.push(row.beside(baseline, "`cc -E` and `dtc`").at_most(200.0));
     }
-    Ok(())
+    Ok(rows)
+}
+
+fn milliseconds(work: impl FnOnce() -> Result<()>) -> Result<f64> {
+    let start = Instant::now();
+    work().map(|()| start.elapsed().as_secs_f64() * 1000.0)
 }

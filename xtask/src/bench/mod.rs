@@ -1,53 +1,89 @@
-//! Benchmarks of the release build, each beside a baseline from the same run.
+//! Benchmarks of optimised builds, each beside a baseline from the same run.
 
 mod board;
+mod bring_up;
+mod day;
+mod firmware;
+mod memory;
+mod nginx;
+mod process;
+mod programs;
+mod rack;
+mod requests;
+mod scale;
+mod table;
 mod upload;
-
-use std::path::Path;
-use std::time::{Duration, Instant};
+mod wrk;
 
 use anyhow::{Result, ensure};
 
 use crate::tools;
+use table::Row;
 
-/// A benchmark's name, and what runs it, given the folder of our built programs, and prints its table.
-type Benchmark = (&'static str, fn(&Path) -> Result<()>);
+/// A benchmark's name, and what runs it.
+type Benchmark = (&'static str, fn(&Bench) -> Result<Vec<Row>>);
 
-const BENCHMARKS: &[Benchmark] = &[("board-check", board::check), ("upload-memory", upload::memory)];
-
-const RUNS: usize = 21;
+const BENCHMARKS: &[Benchmark] = &[
+    ("get", requests::one_sensor),
+    ("expand", requests::expanded),
+    ("memory", memory::with_clients),
+    ("day", day::run),
+    ("bring-up", bring_up::run),
+    ("scale", scale::run),
+    ("size", firmware::size),
+    ("qemu", firmware::in_qemu),
+    ("board-check", board::check),
+    ("upload-memory", upload::memory),
+];
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Run only the benchmarks whose names start with this
-    #[arg(long, value_name = "NAME", default_value = "")]
-    only: String,
+    /// Run only the benchmarks whose names start with one of these: get, expand, memory, day, bring-up, scale, size,
+    /// qemu, board-check, upload-memory
+    #[arg(long, value_name = "NAME", default_value = "", value_delimiter = ',')]
+    only: Vec<String>,
+    /// How long `day` simulates
+    #[arg(long, default_value_t = 4, value_parser = clap::value_parser!(u32).range(2..))]
+    hours: u32,
+}
+
+struct Bench {
+    hours: u32,
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    let chosen: Vec<_> = BENCHMARKS.iter().filter(|(name, _)| name.starts_with(&args.only)).collect();
-    ensure!(!chosen.is_empty(), "no benchmark's name starts with {:?}", args.only);
-    let programs = tools::build_programs(true)?;
-    for (name, benchmark) in chosen {
-        println!("\n{name}");
-        benchmark(&programs)?;
+    for start in &args.only {
+        let is_known = BENCHMARKS.iter().any(|(name, _)| name.starts_with(start));
+        ensure!(is_known, "no benchmark's name starts with {start:?}");
     }
+    let is_wanted = |(name, _): &&Benchmark| args.only.iter().any(|start| name.starts_with(start));
+    tools::debian_packages(&["curl", "nginx", "wrk"])?;
+    let bench = Bench { hours: args.hours };
+    let (mut rows, mut failed) = (Vec::new(), 0);
+    for (name, benchmark) in BENCHMARKS.iter().filter(is_wanted) {
+        let started = std::time::Instant::now();
+        match benchmark(&bench) {
+            Ok(measured) => {
+                eprintln!("ran     {name} ({:.0?})", started.elapsed());
+                rows.extend(measured);
+            }
+            Err(error) => {
+                eprintln!("FAILED  {name}: {error:#}");
+                failed += 1;
+            }
+        }
+    }
+    println!("\n{}", table::markdown(&rows));
+    ensure!(failed == 0, "{failed} benchmarks could not run");
     Ok(())
 }
 
-/// The median times of our way and the baseline. They take turns, so that other load slows both alike.
-fn race(
-    mut ours: impl FnMut() -> Result<()>,
-    mut baseline: impl FnMut() -> Result<()>,
-) -> Result<[Duration; 2]> {
-    let mut times = [Vec::new(), Vec::new()];
-    for _ in 0..RUNS {
-        let runners: [&mut dyn FnMut() -> Result<()>; 2] = [&mut ours, &mut baseline];
-        for (runner, times) in runners.into_iter().zip(&mut times) {
-            let start = Instant::now();
-            runner()?;
-            times.push(start.elapsed());
-        }
-    }
-    Ok(times.map(|mut times| *times.select_nth_unstable(RUNS / 2).1))
+/// The median of each of `N` figures, of which `round` measures one after the other. Taking turns in short rounds
+/// makes other load on the machine slow them all alike.
+fn medians<const N: usize>(rounds: usize, mut round: impl FnMut() -> Result<[f64; N]>) -> Result<[f64; N]> {
+    let rounds = (0..rounds).map(|_| round()).collect::<Result<Vec<_>>>()?;
+    Ok(std::array::from_fn(|figure| {
+        let mut values: Vec<f64> = rounds.iter().filter_map(|round| round.get(figure).copied()).collect();
+        *values.select_nth_unstable_by(rounds.len() / 2, f64::total_cmp).1
+    }))
 }

@@ -3,6 +3,7 @@
 mod bmc;
 mod board;
 mod flash;
+pub(crate) mod footprint;
 mod network;
 mod qmp;
 mod update;
@@ -46,7 +47,15 @@ struct Lab<'a> {
     folder: PathBuf,
 }
 
-impl Lab<'_> {
+impl<'a> Lab<'a> {
+    fn new(programs: &'a Path, board: &'a str, name: &str, parts: &Path) -> Result<Self> {
+        let folder = tools::scratch_dir(&format!("boot-{name}"))?;
+        // Where the commands look by default.
+        fs::create_dir_all(folder.join("target/parts"))?;
+        std::os::unix::fs::symlink(parts, folder.join("target/parts").join(board))?;
+        Ok(Self { programs, board, folder })
+    }
+
     fn sideband(&self, command: &str, options: &str) -> Command {
         let mut sideband = Command::new(self.programs.join("sideband"));
         sideband.current_dir(&self.folder).args([command, self.board]).args(options.split_whitespace());
@@ -74,11 +83,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         let Some((_, board, _)) = checks.first() else { continue };
         let parts = parts::build(board, "")?;
         for (name, _, check) in checks {
-            let lab =
-                Lab { programs: &programs, board, folder: tools::scratch_dir(&format!("boot-{name}"))? };
-            // Where the commands look by default.
-            fs::create_dir_all(lab.folder.join("target/parts"))?;
-            std::os::unix::fs::symlink(&parts, lab.folder.join("target/parts").join(board))?;
+            let lab = Lab::new(&programs, board, name, &parts)?;
             let started = Instant::now();
             match check(&lab) {
                 Ok(found) => println!("ok      {name} ({:.0?}): {found}", started.elapsed()),

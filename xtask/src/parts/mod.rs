@@ -148,6 +148,11 @@ pub(crate) fn build(board: &str, u_boot_nodes: &str) -> Result<PathBuf> {
     Ok(out)
 }
 
+/// The daemon alone, cross-built.
+pub(crate) fn daemon_for(soc: Soc) -> Result<PathBuf> {
+    daemon::build(&Cache::open()?, &Architecture::of(soc))
+}
+
 /// Linux 6.1 describes only the older SoCs in full, so the others are read with their outlines.
 fn load(name: &str, linux: Option<&Path>) -> Result<Board> {
     let outlined = Board::load(name, None, &mut Report::default()).ok().flatten();
