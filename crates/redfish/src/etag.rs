@@ -8,6 +8,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use hyper::header::{HeaderMap, HeaderName};
 use serde_json::Value;
 
+/// Most resources fit, and glibc has a fast path up to this size.
+const USUAL_BYTES: usize = 1024;
 const PROPERTY: &str = "@odata.etag";
 const LIVE: [&str; 7] =
     ["BootProgress", "PowerState", "Reading", "ReadingTime", "SpeedRPM", "DateTime", "Status"];
@@ -24,8 +26,39 @@ pub(crate) fn stamped(resource: &Value) -> Option<String> {
     resource.get(PROPERTY)?.as_str().map(String::from)
 }
 
-pub(crate) fn of_bytes(body: &[u8]) -> String {
-    format!("\"{:016x}\"", hash(body))
+/// An answer that is being written, with what its tag will be made of.
+pub(crate) struct Tagged {
+    pub(crate) bytes: Vec<u8>,
+    hasher: DefaultHasher,
+    /// The hasher has had the bytes before this, or their summary.
+    covered: usize,
+}
+
+impl Tagged {
+    pub(crate) fn new() -> Self {
+        Self { bytes: Vec::with_capacity(USUAL_BYTES), hasher: DefaultHasher::new(), covered: 0 }
+    }
+
+    /// Hashing a text costs more than encrypting it. So `summary` stands for what `write` appends, and must differ
+    /// whenever that does.
+    pub(crate) fn summarised(&mut self, summary: &[u64], write: impl FnOnce(&mut Vec<u8>)) {
+        self.catch_up();
+        u64::hash_slice(summary, &mut self.hasher);
+        write(&mut self.bytes);
+        self.covered = self.bytes.len();
+    }
+
+    pub(crate) fn tag(&mut self) -> String {
+        self.catch_up();
+        format!("\"{:016x}\"", self.hasher.finish())
+    }
+
+    fn catch_up(&mut self) {
+        if let Some(rest @ [_, ..]) = self.bytes.get(self.covered..) {
+            self.hasher.write(rest);
+            self.covered = self.bytes.len();
+        }
+    }
 }
 
 pub(crate) fn is_cached(headers: &HeaderMap, tag: &str) -> bool {
@@ -43,7 +76,7 @@ fn listed(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
     lines.flat_map(|line| line.split(',')).map(|tag| tag.trim().trim_start_matches("W/"))
 }
 
-fn hash(value: impl Hash) -> u64 {
+pub(crate) fn hash(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
     hasher.finish()
@@ -68,6 +101,20 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_tag_follows_each_summary_and_the_text_on_both_sides_of_it() {
+        let tag = |before: &str, summary: u64, after: &str| {
+            let mut answer = Tagged::new();
+            answer.bytes.extend(before.as_bytes());
+            answer.summarised(&[summary], |bytes| bytes.extend(summary.to_string().as_bytes()));
+            answer.bytes.extend(after.as_bytes());
+            assert_eq!(answer.bytes, format!("{before}{summary}{after}").as_bytes());
+            answer.tag()
+        };
+        assert_eq!(tag("a", 1, "z"), tag("a", 1, "z"));
+        assert!(![tag("b", 1, "z"), tag("a", 2, "z"), tag("a", 1, "y")].contains(&tag("a", 1, "z")));
+    }
 
     #[test]
     fn a_new_reading_spoils_a_cached_copy_and_not_a_conditional_write() {

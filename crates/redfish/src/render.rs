@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use hyper::StatusCode;
 use serde_json::{Map, Value};
 
+use crate::etag::Tagged;
 use crate::failure::Failure;
 use crate::messages;
 use crate::query::{Expand, Query, Selection};
@@ -14,7 +15,11 @@ use crate::resources::{Content, View};
 const MAX_RESPONSE_BYTES: usize = 4 << 20;
 
 pub(crate) fn render(view: &View, content: &Content, query: &Query) -> Result<Vec<u8>, Failure> {
-    let mut writer = Writer { view, expand: query.expand, out: Vec::with_capacity(1024) };
+    render_tagged(view, content, query).map(|answer| answer.bytes)
+}
+
+pub(crate) fn render_tagged(view: &View, content: &Content, query: &Query) -> Result<Tagged, Failure> {
+    let mut writer = Writer { view, expand: query.expand, out: Tagged::new() };
     let place = Place { levels: query.expand.levels, in_links: false, select: query.select.as_ref() };
     if !query.picks_members() && place.select.is_none() {
         return writer.resource(content, place).map(|()| writer.out);
@@ -84,7 +89,7 @@ fn pick_members(view: &View, collection: &mut Value, query: &Query) -> Option<()
 struct Writer<'a> {
     view: &'a View<'a>,
     expand: Expand,
-    out: Vec<u8>,
+    out: Tagged,
 }
 
 /// What the query asks of one part of the answer.
@@ -107,15 +112,15 @@ impl Writer<'_> {
             _ if place.select.is_some() => self.value(&tree_of(self.view, content), place)?,
             Content::Inlined(Value::Object(fields)) => self.inlined(fields, place)?,
             Content::Tree(tree) | Content::Inlined(tree) => self.value(tree, place)?,
-            Content::Xml(text) => self.out.extend(text.as_bytes()),
-            Content::Outcome(_) | Content::EventStream | Content::File(_) => self.out.extend(b"null"),
+            Content::Xml(text) => self.out.bytes.extend(text.as_bytes()),
+            Content::Outcome(_) | Content::EventStream | Content::File(_) => self.out.bytes.extend(b"null"),
             Content::Sensor(sensors, index) => sensors.write_one(*index, self.view, &mut self.out),
             Content::Sensors(sensors) if place.levels > 0 && self.expand.subordinates => {
                 sensors.write_expanded(self.view, &mut self.out);
             }
-            Content::Sensors(sensors) => sensors.write_collection(&mut self.out),
+            Content::Sensors(sensors) => sensors.write_collection(&mut self.out.bytes),
         }
-        if self.out.len() > MAX_RESPONSE_BYTES {
+        if self.out.bytes.len() > MAX_RESPONSE_BYTES {
             return Err(Failure::new(StatusCode::INSUFFICIENT_STORAGE, &messages::INSUFFICIENT_STORAGE, &[])
                 .with_detail(format!("The limit is {MAX_RESPONSE_BYTES} bytes: expand fewer levels.")));
         }
@@ -155,15 +160,15 @@ impl Writer<'_> {
             }
             Value::Array(items) if !is_plain => self.list(b"[]", items, |this, item| this.value(item, place)),
             _ => {
-                push_json(&mut self.out, value);
+                push_json(&mut self.out.bytes, value);
                 Ok(())
             }
         }
     }
 
     fn key(&mut self, key: &str) {
-        push_json(&mut self.out, &key);
-        self.out.push(b':');
+        push_json(&mut self.out.bytes, &key);
+        self.out.bytes.push(b':');
     }
 
     fn list<T>(
@@ -172,12 +177,12 @@ impl Writer<'_> {
         items: impl IntoIterator<Item = T>,
         write: impl Fn(&mut Self, T) -> Result<(), Failure>,
     ) -> Result<(), Failure> {
-        self.out.push(*open);
+        self.out.bytes.push(*open);
         for (index, item) in items.into_iter().enumerate() {
-            self.out.extend((index > 0).then_some(b','));
+            self.out.bytes.extend((index > 0).then_some(b','));
             write(self, item)?;
         }
-        self.out.push(*close);
+        self.out.bytes.push(*close);
         Ok(())
     }
 }

@@ -113,7 +113,7 @@ impl Schema {
 /// The `Link` header of a resource of this type.
 pub(crate) fn described_by(odata_type: &str) -> Option<String> {
     let (namespace, _) = odata_type.strip_prefix('#')?.rsplit_once('.')?;
-    Some(format!("<http://redfish.dmtf.org/schemas/v1/{namespace}.json>; rel=describedby"))
+    Some(["<http://redfish.dmtf.org/schemas/v1/", namespace, ".json>; rel=describedby"].concat())
 }
 
 pub(crate) fn link(uri: impl AsRef<str>) -> Value {

@@ -16,7 +16,7 @@ use crate::call::{Call, Reply};
 use crate::connection::Client;
 use crate::failure::{Failure, error_object, message_object};
 use crate::query::Query;
-use crate::render::render;
+use crate::render::{render, render_tagged};
 use crate::resources::{Content, Site, View, audit, tasks};
 use crate::schema::merge;
 use crate::{etag, messages};
@@ -98,7 +98,7 @@ pub(super) async fn run(
 fn check_precondition(view: &View, content: &Content, headers: &HeaderMap) -> Result<(), Failure> {
     let tag = content
         .etag()
-        .map_or_else(|| render(view, content, &Query::default()).map(|body| etag::of_bytes(&body)), Ok)?;
+        .map_or_else(|| render_tagged(view, content, &Query::default()).map(|mut answer| answer.tag()), Ok)?;
     let failed = || Failure::new(StatusCode::PRECONDITION_FAILED, &messages::PRECONDITION_FAILED, &[]);
     etag::is_unchanged(headers, &tag).then_some(()).ok_or_else(failed)
 }

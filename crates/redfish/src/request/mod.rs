@@ -18,7 +18,7 @@ use serde_json::{Map, Value};
 use crate::connection::Client;
 use crate::failure::{Failure, error_object};
 use crate::query::Query;
-use crate::render::{follow, not_a_collection, render, tree_of};
+use crate::render::{follow, not_a_collection, render_tagged, tree_of};
 use crate::resources::{Content, Site, View, events, sessions};
 use crate::router::{Access, trimmed};
 use crate::{etag, messages, schema};
@@ -121,12 +121,12 @@ fn read(view: &View, mut content: Content, query: &Query, headers: &HeaderMap) -
     if schema.is_none() && !query.is_empty() {
         return Err(Failure::bad_request(&messages::QUERY_NOT_ON_RESOURCE, &[]));
     }
-    let body = render(view, &content, query)?;
-    let tag = content.etag().filter(|_| query.expand.levels == 0).unwrap_or_else(|| etag::of_bytes(&body));
+    let mut body = render_tagged(view, &content, query)?;
+    let tag = content.etag().filter(|_| query.expand.levels == 0).unwrap_or_else(|| body.tag());
     let response = if etag::is_cached(headers, &tag) {
         response::whole(StatusCode::NOT_MODIFIED, media_type, Bytes::new())
     } else {
-        response::whole(StatusCode::OK, media_type, view.site.unsent.admit(body)?)
+        response::whole(StatusCode::OK, media_type, view.site.unsent.admit(body.bytes)?)
     };
     Ok(with_headers(
         response,

@@ -33,6 +33,7 @@ mod memory;
 mod pcie;
 mod ports;
 mod resets;
+mod sample;
 mod sensors;
 mod systems;
 mod totals;

@@ -4,27 +4,31 @@
 //! since a reading goes stale without anything being written.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
 
-use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
-use sideband_model::inventory::{Absence, EntityKind, Module, Quantity, Sensor, SensorInfo, Thresholds};
+use sideband_model::inventory::{EntityKind, Module, Quantity, Sensor, SensorInfo, Thresholds};
+use sideband_service::lock;
 
-use super::{Content, View, chassis, location, memory, status, systems, totals};
-use crate::render::push_json;
+use super::sample::{self, Sample};
+use super::{Content, View, chassis, location, memory, systems, totals};
+use crate::etag::{self, Tagged};
 use crate::router::Router;
 use crate::schema::{self, link, merge, without_nulls};
 
-/// By slot. An entry serves for as long as its module has the same sensors.
+/// By chassis. An entry serves for as long as that has the same sensors. No reading is ever served from it.
 #[derive(Default)]
 pub(super) struct SensorCache(Mutex<HashMap<String, Arc<RenderedSensors>>>);
 
 pub(crate) struct RenderedSensors {
     sensors: Arc<[Sensor]>,
+    fixed: Arc<Fixed>,
+}
+
+struct Fixed {
     positions: HashMap<String, usize>,
-    /// Each sensor's object, left open.
-    fixed: Vec<Box<str>>,
+    /// Each sensor's object, left open, and its hash.
+    objects: Vec<(Box<str>, u64)>,
     collection: Box<str>,
     /// The collection, up to its first member.
     opening: Box<str>,
@@ -45,7 +49,7 @@ pub(super) fn routes(router: &mut Router) {
 fn of_chassis(view: &View, chassis: &str) -> Option<Arc<RenderedSensors>> {
     match view.module(chassis) {
         Some(module) => Some(view.site.sensors.of(view, module)),
-        None => view.system(chassis).map(|view| Arc::new(RenderedSensors::of_baseboard(view))),
+        None => view.system(chassis).map(|view| view.site.sensors.of_baseboard(view)),
     }
 }
 
@@ -56,7 +60,7 @@ pub(super) fn uri(chassis: &str, id: &str) -> String {
 
 impl SensorCache {
     pub(super) fn of(&self, view: &View, module: &Module) -> Arc<RenderedSensors> {
-        let mut slots = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slots = lock(&self.0);
         if let Some(rendered) =
             slots.get(&module.slot.name).filter(|r| Arc::ptr_eq(&r.sensors, &module.sensors))
         {
@@ -64,6 +68,22 @@ impl SensorCache {
         }
         let rendered = Arc::new(RenderedSensors::of_module(view, module));
         slots.insert(module.slot.name.clone(), rendered.clone());
+        rendered
+    }
+
+    /// Its totals are worked out afresh, so only the text is kept.
+    fn of_baseboard(&self, view: &View) -> Arc<RenderedSensors> {
+        let totals = view.accelerators().next().map(|_| [totals::power(view), totals::temperature(view)]);
+        let sensors: Arc<[_]> =
+            totals.into_iter().flatten().chain(view.board.sensors.iter().cloned()).collect();
+        let (mut all, system) = (lock(&self.0), &view.site.platform.system);
+        let is_alike =
+            |known: &[Sensor]| known.iter().map(|it| &it.info).eq(sensors.iter().map(|it| &it.info));
+        if let Some(known) = all.get(system).filter(|known| is_alike(&known.sensors)) {
+            return Arc::new(RenderedSensors { sensors, fixed: known.fixed.clone() });
+        }
+        let rendered = Arc::new(RenderedSensors::of_baseboard(view, sensors));
+        all.insert(system.clone(), rendered.clone());
         rendered
     }
 }
@@ -80,10 +100,8 @@ impl RenderedSensors {
         })
     }
 
-    fn of_baseboard(view: &View) -> Self {
-        let totals = view.accelerators().next().map(|_| [totals::power(view), totals::temperature(view)]);
-        let sensors = totals.into_iter().flatten().chain(view.board.sensors.iter().cloned());
-        Self::new(&view.site.platform.system, sensors.collect(), |info| {
+    fn of_baseboard(view: &View, sensors: Arc<[Sensor]>) -> Self {
+        Self::new(&view.site.platform.system, sensors, |info| {
             let (implementation, context) = match info.entity_kind {
                 Some(EntityKind::Accelerator) => ("Synthesized", "GPUSubsystem"),
                 Some(EntityKind::Cooling) => ("PhysicalSensor", "Fan"),
@@ -107,68 +125,55 @@ impl RenderedSensors {
         let mut collection = schema::SENSOR.collection(&base, &name, infos().map(uri));
         let whole = collection.to_string();
         collection.as_object_mut().and_then(|fields| fields.remove("Members"));
-        Self {
+        let object = |info: &SensorInfo| {
+            let text = left_open(&merge(describe(&uri(info), info), place(info)));
+            // A copy that fits, so that the spare room of the first leaves no hole in the heap.
+            (text.as_str().into(), etag::hash(&text))
+        };
+        let fixed = Fixed {
             positions: infos().map(|info| info.id.clone()).zip(0..).collect(),
-            fixed: infos()
-                .map(|info| left_open(&merge(describe(&uri(info), info), place(info))).into())
-                .collect(),
+            objects: infos().map(object).collect(),
             collection: whole.into(),
             opening: (left_open(&collection) + r#","Members":["#).into(),
-            sensors,
-        }
+        };
+        Self { sensors, fixed: fixed.into() }
     }
 
     pub(super) fn position(&self, id: &str) -> Option<usize> {
-        self.positions.get(id).copied()
+        self.fixed.positions.get(id).copied()
     }
 
     pub(crate) fn write_collection(&self, out: &mut Vec<u8>) {
-        out.extend(self.collection.as_bytes());
+        out.extend(self.fixed.collection.as_bytes());
     }
 
-    pub(crate) fn write_expanded(&self, view: &View, out: &mut Vec<u8>) {
-        const LIVE_BYTES: usize = 170;
-        out.reserve(
-            self.opening.len() + self.fixed.iter().map(|fixed| fixed.len() + LIVE_BYTES).sum::<usize>(),
-        );
-        out.extend(self.opening.as_bytes());
-        for index in 0..self.fixed.len() {
-            out.extend((index > 0).then_some(b','));
-            self.write_one(index, view, out);
+    pub(crate) fn write_expanded(&self, view: &View, out: &mut Tagged) {
+        let Fixed { objects, opening, .. } = &*self.fixed;
+        let members: usize = objects.iter().map(|(text, _)| text.len() + sample::BYTES).sum();
+        out.bytes.reserve(opening.len() + members);
+        out.bytes.extend(opening.as_bytes());
+        for index in 0..objects.len() {
+            self.write_after(if index > 0 { "," } else { "" }, index, view, out);
         }
-        out.extend(b"]}");
+        out.bytes.extend(b"]}");
     }
 
-    pub(crate) fn write_one(&self, index: usize, view: &View, out: &mut Vec<u8>) {
-        let (Some(sensor), Some(fixed)) = (self.sensors.get(index), self.fixed.get(index)) else { return };
-        let reading = sensor.reading(view.now);
-        let state = match reading.value {
-            Ok(_) => "Enabled",
-            Err(Absence::NotReadYet) => "Starting",
-            Err(Absence::Disabled) => "Disabled",
-            Err(Absence::Stale | Absence::Unavailable | Absence::Failed) => "UnavailableOffline",
+    pub(crate) fn write_one(&self, index: usize, view: &View, out: &mut Tagged) {
+        self.write_after("", index, view, out);
+    }
+
+    fn write_after(&self, separator: &str, index: usize, view: &View, out: &mut Tagged) {
+        let Some((sensor, (text, hash))) = self.sensors.get(index).zip(self.fixed.objects.get(index)) else {
+            return;
         };
-        out.extend(fixed.as_bytes());
-        out.extend(br#","Reading":"#);
-        push_json(out, &reading.value.ok());
-        out.extend(br#","ReadingTime":"#);
-        push_json(out, &reading.taken.and_then(|taken| view.time_of(taken)));
-        out.extend(br#","SensingInterval":"#);
-        push_json(out, &reading.interval.filter(|_| reading.value.is_ok()).map(Interval));
-        out.extend(br#","Status":{"State":"#);
-        push_json(out, &state);
-        out.extend(br#","Health":"#);
-        push_json(out, &reading.health.map(status::health_name));
-        out.extend(b"}}");
-    }
-}
-
-/// Redfish's form of a duration, to the millisecond.
-struct Interval(Duration);
-
-impl Serialize for Interval {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(&format_args!("PT{}.{:03}S", self.0.as_secs(), self.0.subsec_millis()))
+        let reading = sensor.reading(view.now);
+        let sample = Sample::new(reading, reading.taken.and_then(|taken| view.time_of(taken)));
+        let [value, time, rest] = sample.summary();
+        out.summarised(&[*hash, value, time, rest], |bytes| {
+            bytes.extend(separator.as_bytes());
+            bytes.extend(text.as_bytes());
+            sample.write(bytes);
+        });
     }
 }
 

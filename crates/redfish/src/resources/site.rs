@@ -1,5 +1,6 @@
 //! What every request is answered from.
 
+use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
@@ -50,6 +51,8 @@ pub(crate) struct Site {
     pub(super) sku: Sku,
     pub(super) roots: Arc<dyn TrustedRoots>,
     pub(super) sensors: SensorCache,
+    /// Of each slot in every topology.
+    positions: HashMap<String, usize>,
     pub(super) updates: Updates,
     pub(super) updating: update::Updating,
     pub(super) diagnostics: Diagnostics,
@@ -89,7 +92,9 @@ impl Site {
         let (uuid, limits) = (root::service_uuid(&parts.store)?, &parts.platform.update);
         // Daemons on one machine may be given the same folder.
         let staging = limits.staging.join(&uuid);
+        let modules = &parts.inventory.topology().modules;
         let site = Arc::new(Self {
+            positions: modules.iter().map(|module| module.slot.name.clone()).zip(0..).collect(),
             updates: parts.updates,
             updating: update::Updating::open(&parts.store, &staging, limits.max_package_bytes)?,
             diagnostics: parts.diagnostics,
@@ -185,7 +190,7 @@ impl<'a> View<'a> {
     }
 
     pub(super) fn module(&self, slot: &str) -> Option<&Module> {
-        self.modules().find(|module| module.slot.name == slot)
+        self.topology.modules.get(*self.site.positions.get(slot)?).map(|module| &**module)
     }
 
     pub(super) fn module_of_processor(&self, name: &str) -> Option<&Module> {
