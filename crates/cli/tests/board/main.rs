@@ -7,6 +7,7 @@ mod checks;
 mod commands;
 mod fabrics;
 mod generated;
+mod import;
 mod knobs;
 mod rig;
 mod running;

@@ -1,6 +1,7 @@
 //! `sideband board`: porting.
 
 mod check;
+mod import;
 mod show;
 mod write;
 
@@ -30,6 +31,8 @@ enum Action {
     },
     /// Start a board that checks clean and runs
     New(write::NewArgs),
+    /// Turn an OpenBMC port's entity-manager files into entries for platform.toml
+    Import(import::Args),
     /// Find a board's mistakes, in every SKU
     Check(check::Args),
     /// Give every value, with the file and line that set it
@@ -60,6 +63,7 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
     match args.action {
         Action::List { json } => list(json).map(|()| Outcome::Good),
         Action::New(args) => write::new(&args),
+        Action::Import(args) => import::run(&args),
         Action::Check(args) => check::run(&args),
         Action::Show(args) => show::run(&args),
         Action::Gen(args) => write::generate(&args),

@@ -18,7 +18,7 @@ pub(super) struct NewArgs {
     soc: Soc,
 }
 
-fn soc_parser() -> impl TypedValueParser<Value = Soc> {
+pub(super) fn soc_parser() -> impl TypedValueParser<Value = Soc> {
     PossibleValuesParser::new(Soc::ALL.map(Soc::name))
         .try_map(|name| Soc::from_name(&name).ok_or("unknown SoC"))
 }
