@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
+use sideband_model::directory::Directory;
 use sideband_model::platform;
 use sideband_wire::command::{CompletionCode, Direction, Header, Protocol};
 use sideband_wire::mctp::control::{
@@ -41,6 +42,7 @@ pub struct Bus {
     pub counters: Counters,
     pub(crate) link: Arc<dyn Link>,
     pub(crate) scheduler: Scheduler,
+    pub(crate) directory: OnceLock<Directory>,
     /// Kept for good, so that held instance IDs outlast a device's rediscovery.
     lanes: Mutex<HashMap<Peer, Arc<Lanes>>>,
     inboxes: Mutex<HashMap<Eid, mpsc::Sender<Incoming>>>,
@@ -64,10 +66,16 @@ impl Bus {
             counters: Counters::default(),
             link,
             scheduler: Scheduler::new(),
+            directory: OnceLock::new(),
             lanes: Mutex::default(),
             inboxes: Mutex::default(),
             announcements: broadcast::Sender::new(BUS_BACKLOG),
         })
+    }
+
+    /// From now on, only the endpoints that the bus's external owner lists are used.
+    pub fn follow(&self, directory: &Directory) {
+        self.directory.get_or_init(|| directory.clone());
     }
 
     pub fn local_eid(&self) -> Eid {

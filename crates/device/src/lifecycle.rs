@@ -90,10 +90,15 @@ impl Lifecycle {
         let mut announcements = self.locator.announcements();
         let doubt = Notify::new();
         let listen = async {
-            while announcements.next(Some(&endpoint)).await == Announcement::Nearby {
-                doubt.notify_one();
+            loop {
+                match announcements.next(Some(&endpoint)).await {
+                    Announcement::Nearby => doubt.notify_one(),
+                    Announcement::Own => return End::Restarted("it has announced itself again"),
+                    Announcement::Withdrawn => {
+                        return End::Lost("the bus's owner has removed its endpoint".into());
+                    }
+                }
             }
-            End::Restarted("it has announced itself again")
         };
         let serve = async {
             match refusing(&mut self.commands, Session::start(&self.slot, endpoint.clone(), &doubt)).await {

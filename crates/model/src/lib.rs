@@ -3,6 +3,7 @@
 pub mod board;
 pub mod command;
 pub mod diagnostics;
+pub mod directory;
 pub mod event;
 pub mod inventory;
 pub mod network;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
+use sideband_model::directory::{Directory, EndpointId, Listing};
 use sideband_model::event::{EventKind, Events};
 use sideband_model::platform::{Attachment, BusOwner};
 use sideband_wire::mctp::Eid;
@@ -10,7 +11,7 @@ use sideband_wire::mctp::control::{
     AllocateEndpointIds, AllocateOperation, AllocateStatus, Assignment, GetEndpointId, SetEndpointId,
     SetOperation,
 };
-use tokio::sync::broadcast;
+use tokio::sync::{broadcast, watch};
 
 use super::LocateError;
 use super::bridge::Bridge;
@@ -29,40 +30,83 @@ pub struct Locator {
     pub(super) events: Events,
     pub(super) eid: Option<EidLease>,
     pub(super) pool: Option<EidLease>,
+    /// Where it was last found in the directory of an external owner.
+    pub(super) listed_as: Option<EndpointId>,
 }
 
-/// A Discovery Notify that concerns a slot.
+/// A Discovery Notify that concerns a slot, or a change in an external owner's directory.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Announcement {
     /// Its own device has restarted.
     Own,
     /// Something has changed behind a bridge, which may or may not be this slot's device.
     Nearby,
+    /// The external owner has removed its endpoint.
+    Withdrawn,
 }
 
 pub struct Announcements {
     senders: broadcast::Receiver<Peer>,
     address: Option<u8>,
     behind_bridge: bool,
+    listing: Option<watch::Receiver<Listing>>,
+    /// Its entry in that listing, when listening began.
+    entry: Option<(EndpointId, Option<u32>)>,
 }
 
 impl Locator {
     /// Probes by physical address, or asks the bridges in between. May be called at any time.
     pub fn locate(&mut self) -> BoxFuture<'_, Result<Endpoint, LocateError>> {
         Box::pin(async move {
-            let shared = self.bus.link.is_shared().map_err(|cause| CallError::Link(cause.to_string()))?;
-            let address = self.attachment.address;
-            let far_end = self.far_end.as_ref().filter(|_| !shared && address.is_some());
-            let peer = match self.bridge.as_ref().or(far_end) {
-                Some(bridge) => bridge.find(address).await?,
-                None if shared && address.is_none() => return Err(LocateError::NoAddress),
-                None => Peer {
-                    eid: self.assign(self.bus.endpoint(Peer { eid: Eid::NULL, address })).await?,
-                    address,
-                },
-            };
-            Ok(self.bus.endpoint(peer))
+            match self.bus.directory.get().cloned() {
+                Some(directory) => self.find_listed(&directory).await,
+                None => self.find().await,
+            }
         })
+    }
+
+    /// The directory has no physical addresses, so a device is asked for its EID, unless the board gives it.
+    async fn find_listed(&mut self, directory: &Directory) -> Result<Endpoint, LocateError> {
+        let network = self.bus.settings.network;
+        let listed = |eid: Eid| {
+            let id = EndpointId { network, eid: eid.0 };
+            if directory.lists(id) { Ok(id) } else { Err(LocateError::Unlisted(eid)) }
+        };
+        let found = match self.attachment.static_eid.map(Eid) {
+            Some(eid) => {
+                self.listed_as = Some(listed(eid)?);
+                let shared = self.is_shared()?;
+                let device =
+                    self.bus.endpoint(Peer { eid, address: self.attachment.address.filter(|_| shared) });
+                device.call(Control, GetEndpointId {}).await.map(|_| device.clone()).map_err(Into::into)
+            }
+            None => self.find().await,
+        };
+        match (&found, self.listed_as) {
+            (Ok(device), _) => self.listed_as = Some(listed(device.eid())?),
+            // A device that was reset has no EID until its owner is told.
+            (Err(_), Some(last)) => directory.report_silent(last),
+            (Err(_), None) => {}
+        }
+        found
+    }
+
+    fn is_shared(&self) -> Result<bool, CallError> {
+        self.bus.link.is_shared().map_err(|cause| CallError::Link(cause.to_string()))
+    }
+
+    async fn find(&mut self) -> Result<Endpoint, LocateError> {
+        let shared = self.is_shared()?;
+        let address = self.attachment.address;
+        let far_end = self.far_end.as_ref().filter(|_| !shared && address.is_some());
+        let peer = match self.bridge.as_ref().or(far_end) {
+            Some(bridge) => bridge.find(address).await?,
+            None if shared && address.is_none() => return Err(LocateError::NoAddress),
+            None => {
+                Peer { eid: self.assign(self.bus.endpoint(Peer { eid: Eid::NULL, address })).await?, address }
+            }
+        };
+        Ok(self.bus.endpoint(peer))
     }
 
     /// Gives back the EIDs of an endpoint that is gone.
@@ -72,7 +116,9 @@ impl Locator {
 
     pub fn announcements(&self) -> Announcements {
         let (address, behind_bridge) = (self.attachment.address, self.bridge.is_some());
-        Announcements { senders: self.bus.announcements(), address, behind_bridge }
+        let listing = self.bus.directory.get().map(Directory::watch);
+        let entry = self.listed_as.zip(listing.as_ref()).map(|(id, it)| (id, it.borrow().get(&id).copied()));
+        Announcements { senders: self.bus.announcements(), address, behind_bridge, listing, entry }
     }
 
     async fn assign(&mut self, device: Endpoint) -> Result<Eid, LocateError> {
@@ -164,7 +210,16 @@ impl Announcements {
     /// `own` is the slot's endpoint, if it has been found.
     pub async fn next(&mut self, own: Option<&Endpoint>) -> Announcement {
         loop {
-            let sender = match self.senders.recv().await {
+            let heard = tokio::select! {
+                biased;
+                heard = self.senders.recv() => heard,
+                Some(entry) = next_entry(&mut self.listing, self.entry.map(|(id, _)| id)) => match own {
+                    None => return Announcement::Nearby,
+                    Some(_) if self.entry.is_some_and(|(_, first)| first == entry) => continue,
+                    Some(_) => return Announcement::Withdrawn,
+                },
+            };
+            let sender = match heard {
                 Ok(sender) => sender,
                 Err(broadcast::error::RecvError::Lagged(_)) => return Announcement::Nearby,
                 Err(broadcast::error::RecvError::Closed) => return std::future::pending().await,
@@ -180,4 +235,14 @@ impl Announcements {
             }
         }
     }
+}
+
+/// The entry of `id` after the listing's next change. `None` on a bus that has no listing.
+async fn next_entry(
+    listing: &mut Option<watch::Receiver<Listing>>,
+    id: Option<EndpointId>,
+) -> Option<Option<u32>> {
+    let listing = listing.as_mut()?;
+    listing.changed().await.ok()?;
+    Some(id.and_then(|id| listing.borrow().get(&id).copied()))
 }

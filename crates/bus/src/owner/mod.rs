@@ -30,6 +30,8 @@ pub enum LocateError {
     NoAddress,
     #[error("the bus's owner has not given it an EID yet")]
     NoEidYet,
+    #[error("the bus's owner does not list {0}")]
+    Unlisted(Eid),
     #[error("its network has no run of {0} free EIDs")]
     Exhausted(u8),
     #[error("it will not give up {eid}, which belongs to {holder}")]
@@ -118,6 +120,7 @@ impl Networks {
             bridge,
             eid: None,
             pool: None,
+            listed_as: None,
         })
     }
 
