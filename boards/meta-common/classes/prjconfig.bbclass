@@ -153,6 +153,16 @@ RAID_I2C_BUS_MAP ??= ""
 RAID_I2C_BUS_MAP[knob] = "list 0..1023"
 RAID_I2C_BUS_MAP[doc] = "The I2C bus of each RAID controller, in order"
 
+# OpenBMC
+
+DBUS_SUPPORTED ??= "0"
+DBUS_SUPPORTED[knob] = "0..1"
+DBUS_SUPPORTED[doc] = "1 to publish sensors, inventory and power caps on the system bus"
+
+OPENBMC_GUEST ??= "0"
+OPENBMC_GUEST[knob] = "0..1"
+OPENBMC_GUEST[doc] = "1 to manage only the accelerators, with endpoints from mctpd, and publish them on the system bus"
+
 # SNMP
 
 SNMP_SUPPORTED ??= "0"

@@ -16,6 +16,8 @@ use sideband_bus::link::Link;
 use sideband_device::{Devices, Parts};
 use sideband_endpoint::Endpoint;
 use sideband_gateway::Gateway;
+#[cfg(feature = "dbus")]
+pub use sideband_gateway::dbus::DbusAddress;
 use sideband_host::eeprom::FruReader;
 use sideband_host::{Claim, Host};
 use sideband_model::WallClock;
@@ -146,6 +148,14 @@ impl Daemon {
     /// For telling the daemon whether the devices have main power, on a board whose host it does not switch.
     pub fn device_power(&self) -> watch::Sender<bool> {
         self.devices.handle().power
+    }
+
+    /// Takes the endpoints from `mctpd`, and the devices' power from OpenBMC's chassis.
+    #[cfg(feature = "dbus")]
+    pub fn follow_openbmc(&mut self, address: &DbusAddress) {
+        let directory = self.gateway.follow_mctpd(address.clone());
+        self.devices.handle().networks.buses().for_each(|bus| bus.follow(&directory));
+        self.gateway.follow_chassis_power(address.clone(), self.device_power());
     }
 
     /// For reference values that are published while the daemon runs.

@@ -1,5 +1,6 @@
 //! `sideband-bmc`, the daemon on real hardware.
 
+mod openbmc;
 mod unit;
 
 use std::convert::Infallible;
@@ -34,9 +35,11 @@ struct Args {
     /// The board's platform.json, from `sideband board gen`
     #[arg(long, value_name = "FILE")]
     platform: PathBuf,
-    /// Where to serve HTTPS
-    #[arg(long, value_name = "ADDR", default_value = "0.0.0.0:443")]
-    listen: SocketAddr,
+    /// Where to serve HTTPS [default: 0.0.0.0:443, or 127.0.0.1:8443 for a guest]
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<SocketAddr>,
+    #[command(flatten)]
+    openbmc: openbmc::Options,
     /// The folder for accounts, certificates, evidence and power caps
     #[arg(long, value_name = "DIR", default_value = "/var/lib/sideband")]
     state: PathBuf,
@@ -128,11 +131,15 @@ fn read_inputs(args: &Args) -> Result<Result<Inputs>> {
 }
 
 async fn serve(
-    args: Args,
+    mut args: Args,
     Inputs { mut platform, extra_roots, extra_references }: Inputs,
 ) -> Result<Infallible> {
     if let Some(folder) = &args.staging {
         platform.update.staging = std::path::absolute(folder)?;
+    }
+    args.openbmc.apply(&mut platform)?;
+    if platform.hardware.openbmc_guest {
+        args.without = Service::all();
     }
     let mut identity = unit::identity(&platform);
     identity.chassis_id = args.chassis_id.as_deref().map(|id| id.trim().into()).or(identity.chassis_id);
@@ -151,11 +158,12 @@ async fn serve(
     });
     let links = links.collect::<Result<_>>()?;
     let drivers = Drivers { links, fru: Arc::new(Eeproms::linux()), extra_roots, extra_references };
-    let listener = process::listen(args.listen).await?;
+    let listener = process::listen(args.listen.unwrap_or(openbmc::default_listen_address(&platform))).await?;
     let address = listener.local_addr()?;
     let store = Store::open(&args.state)?;
     let mut daemon = Daemon::new(&platform, sku, drivers, machine, store.clone(), listener)?;
     args.serve_mctp.add_to(&mut daemon, &platform, &store)?;
+    args.openbmc.join(&mut daemon, &platform, identity.chassis_id.clone());
 
     if args.restore_password || daemon.service.accounts().is_empty() {
         unit::set_first_password(daemon.service.accounts(), &identity).await?;

@@ -1,5 +1,8 @@
 //! D-Bus, SNMP and IPMI, each behind a Cargo feature. They read the inventory and send the commands that Redfish does.
 
+#[cfg(feature = "dbus")]
+pub mod dbus;
+
 use std::convert::Infallible;
 use std::pin::Pin;
 use std::sync::Arc;

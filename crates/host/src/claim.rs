@@ -39,6 +39,12 @@ services! {
     Watchdog "watchdog"
 }
 
+impl Service {
+    pub fn all() -> Vec<Self> {
+        SERVICES.iter().map(|(service, _)| *service).collect()
+    }
+}
+
 impl FromStr for Service {
     type Err = String;
 

@@ -21,6 +21,8 @@ impl Resolver<'_> {
             bios_update: self.report.take(self.bios_update()).flatten(),
             power_ic: self.report.take(power_ic).flatten(),
             raid_buses: self.raid_buses(),
+            dbus: knobs.enabled("DBUS_SUPPORTED").is_some(),
+            openbmc_guest: knobs.enabled("OPENBMC_GUEST").is_some(),
             snmp: knobs.enabled("SNMP_SUPPORTED").and(knobs.value("SNMP_PORT")).map(|port| Snmp {
                 port,
                 allow_v2c: knobs.enabled("SNMP_V2C_SUPPORTED").is_some(),

@@ -108,3 +108,13 @@ fn a_value_that_doubles_itself_is_stopped() {
         assert!(found[0]["message"].as_str().unwrap().contains("limit"), "{}", found[0]);
     }
 }
+
+#[test]
+fn the_openbmc_knobs_reach_the_daemon() {
+    let rig = Rig::new();
+    for (knob, field) in [("DBUS_SUPPORTED", "dbus"), ("OPENBMC_GUEST", "openbmc_guest")] {
+        assert_eq!(rig.platform()["hardware"][field], false);
+        rig.add(KNOBS, &format!("{knob} ?= \"1\""));
+        assert_eq!(rig.platform()["hardware"][field], true);
+    }
+}

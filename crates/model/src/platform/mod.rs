@@ -69,6 +69,10 @@ pub struct Hardware {
     pub power_ic: Option<PowerIc>,
     /// The I2C bus of each RAID controller.
     pub raid_buses: Vec<u32>,
+    /// Publish on the system bus.
+    pub dbus: bool,
+    /// Manage only the accelerators, whose endpoints are `mctpd`'s, and publish on the system bus.
+    pub openbmc_guest: bool,
     pub snmp: Option<Snmp>,
 }
 

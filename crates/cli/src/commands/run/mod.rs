@@ -34,6 +34,10 @@ pub(crate) struct Args {
     /// Where to serve HTTPS
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8443")]
     listen: SocketAddr,
+    /// Publish on this D-Bus, such as unix:path=bus.sock
+    #[cfg(feature = "dbus")]
+    #[arg(long, value_name = "ADDRESS")]
+    dbus: Option<sideband_bmc::DbusAddress>,
     /// Switch these services of the board off, such as fans,power
     #[arg(long, value_name = "SERVICE", value_delimiter = ',')]
     without: Vec<Service>,
@@ -118,11 +122,14 @@ impl Bmc<'_> {
         }
     }
 
-    fn machine(&self) -> Machine {
+    fn chassis_id(&self) -> Option<String> {
         // Unless told otherwise, the unit was provisioned as the default SKU.
         let chosen = self.args.simulation.chassis_id.as_deref().or(self.sku.chassis_id.as_deref());
-        let chassis_id = chosen.map(str::trim).filter(|id| !id.is_empty()).map(String::from);
-        let identity = Identity { chassis_id, ..Identity::default() };
+        chosen.map(str::trim).filter(|id| !id.is_empty()).map(String::from)
+    }
+
+    fn machine(&self) -> Machine {
+        let identity = Identity { chassis_id: self.chassis_id(), ..Identity::default() };
         let board = Claim::take(self.sku, identity, self.baseboard.boot(), &self.args.without);
         Machine { board, watchdog: None, built: None }
     }
@@ -146,6 +153,10 @@ impl Bmc<'_> {
             listener,
         )?;
         self.args.serve_mctp.add_to(&mut daemon, &self.simulation.platform, &store)?;
+        #[cfg(feature = "dbus")]
+        if let Some(address) = &self.args.dbus {
+            daemon.gateway.serve_dbus(address.clone(), self.chassis_id());
+        }
         let (service, inventory) = (daemon.service.clone(), daemon.inventory.clone());
         // A password that was changed over Redfish outlasts a reset and a power cut, as on a board.
         let mut login = None;
