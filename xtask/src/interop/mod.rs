@@ -1,5 +1,6 @@
 //! Our daemon agreeing with our simulator proves nothing. These suites meet outside bytes and programs.
 
+mod dbus;
 mod dts;
 mod exchanges;
 mod framing;
@@ -23,6 +24,8 @@ use crate::tools;
 type Suite = (&'static str, fn(&Bench) -> Result<String>);
 
 const SUITES: &[Suite] = &[
+    ("dbus-busctl", dbus::view::busctl),
+    ("dbus-guest", dbus::guest::follows_mctpd),
     ("dts-linux-boards", dts::linux_boards),
     ("dts-shipped-boards-pass", dts::shipped_boards_pass),
     ("dts-outlines", dts::outlines),
