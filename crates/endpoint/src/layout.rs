@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use sideband_model::inventory::{
-    self as model, Absence, EntityKind, Health, Inventory, Module, Quantity, Sensor, SensorInfo, StateValue,
+    self as model, Absence, EntityKind, Health, Inventory, Module, ModuleState, Quantity, Sensor, SensorInfo,
+    StateValue,
 };
 use sideband_responder::pldm::{Platform, Sensors};
 use sideband_wire::Counted;
@@ -49,6 +50,13 @@ enum Watched {
     Controller,
     /// By its place in the topology, and then perhaps one of its entities.
     Module(usize, Option<usize>),
+}
+
+impl Watched {
+    /// Such a one has presence too, as the second member of its sensor.
+    fn is_whole(self) -> bool {
+        matches!(self, Self::Baseboard | Self::Module(_, None))
+    }
 }
 
 fn all_sensors(inventory: &Inventory) -> Vec<Arc<[Sensor]>> {
@@ -104,7 +112,7 @@ impl Layout {
         let first = number * BLOCK + FIRST_HEALTH;
         self.add_health(platform, first, whole, Watched::Module(place, None));
         for ((index, part), id) in parts.iter().zip(first + 1..) {
-            if module.states.iter().any(|state| state.entity == Some(*index)) {
+            if ![EntityType::MEMORY_MODULE, EntityType::DC_DC_CONVERTER].contains(&part.entity_type) {
                 self.add_health(platform, id, *part, Watched::Module(place, Some(*index)));
             }
         }
@@ -130,7 +138,10 @@ impl Layout {
     }
 
     fn add_health(&mut self, platform: &mut Platform, sensor_id: u16, entity: Entity, watched: Watched) {
-        let members = Counted(vec![PossibleStates { set: StateSet::HEALTH, bitmap: vec![0b1111] }]);
+        let health = PossibleStates { set: StateSet::HEALTH, bitmap: vec![0b1111] };
+        let presence =
+            watched.is_whole().then(|| PossibleStates { set: StateSet::PRESENCE, bitmap: vec![0b110] });
+        let members = Counted([health].into_iter().chain(presence).collect());
         platform.describe(Body::StateSensor(StateSensor {
             terminus_handle: HANDLE,
             sensor_id,
@@ -172,6 +183,10 @@ impl Layout {
                 Health::Critical => 3,
             });
             events.extend(sensors.set_state(*id, 0, state));
+            let is_empty =
+                |module: &Arc<Module>| matches!(module.state, ModuleState::Absent | ModuleState::Gone);
+            let is_absent = matches!(*watched, Watched::Module(place, _) if topology.modules.get(place).is_none_or(is_empty));
+            events.extend(sensors.set_state(*id, 1, if is_absent { 2 } else { 1 }));
         }
         events
     }

@@ -47,6 +47,8 @@ pub(crate) struct Sensor {
     thresholds: Vec<f64>,
     /// Its `Status` was read when the reading was on the other side of a threshold, or of null.
     pub(crate) has_old_status: bool,
+    /// When it was last asked for by itself, with no answer.
+    pub(crate) tried: Option<Instant>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -82,6 +84,7 @@ impl Sensor {
             is_switched_off: matches!(text(tree, "/Status/State"), Some("Disabled" | "Absent")),
             thresholds: limits.filter_map(|limit| limit.get("Reading")?.as_f64()).collect(),
             has_old_status: false,
+            tried: None,
         }
     }
 

@@ -13,6 +13,7 @@ mod resource;
 mod walk;
 
 use std::convert::Infallible;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -49,6 +50,7 @@ pub struct Mirror {
     /// Something has changed, and the next walk should not wait.
     stirred: Notify,
     walked: watch::Sender<()>,
+    lacked_a_temperature: AtomicBool,
 }
 
 impl Mirror {
@@ -62,6 +64,7 @@ impl Mirror {
             link: watch::Sender::new(Link::Starting),
             stirred: Notify::new(),
             walked: watch::Sender::new(()),
+            lacked_a_temperature: AtomicBool::new(false),
         }
     }
 
@@ -145,7 +148,12 @@ impl Mirror {
         let link = self.link.borrow().clone();
         let heat = match link {
             Link::Starting => Heat::Awaited,
-            Link::Online => heat::of(&self.cache(), Instant::now()),
+            Link::Online => {
+                // A module says that it is ready just before its first reading, so one round's grace is given.
+                let heat = heat::of(&self.cache(), Instant::now());
+                let was_lost = self.lacked_a_temperature.swap(heat == Heat::Lost, Relaxed);
+                if heat == Heat::Lost && !was_lost { Heat::Awaited } else { heat }
+            }
             Link::Lost(_) => Heat::Lost,
         };
         self.inventory.report_heat(self.names.source(), Some(heat));

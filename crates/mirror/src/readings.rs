@@ -9,7 +9,8 @@ use std::time::Duration;
 use serde_json::Value;
 use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
-use tokio::time::{Instant, MissedTickBehavior};
+use tokio::sync::watch;
+use tokio::time::{Instant, MissedTickBehavior, timeout};
 
 use crate::cache::Sample;
 use crate::names::{COLLECTIONS, top_of};
@@ -24,6 +25,7 @@ const CHOOSE_AGAIN: Duration = Duration::from_secs(60);
 const REPORTS: &str = "/redfish/v1/TelemetryService/MetricReports";
 const MAX_REPORTS: usize = 64;
 
+#[derive(Clone)]
 struct Report {
     uri: String,
     /// A periodic report that still has this `Timestamp` says nothing new.
@@ -36,42 +38,65 @@ pub(crate) async fn heartbeat(reader: &mut Reader) -> Result<(), Fault> {
 }
 
 pub(crate) async fn follow(mirror: &Mirror, mut reader: Reader) -> Result<Infallible, Fault> {
-    let mut ticks = tokio::time::interval(PERIOD);
+    let chosen = watch::Sender::new(choose(&mut reader).await?);
+    // On a connection of its own, since a large report that is of no use must not hold the readings up.
+    let choose_again = async {
+        loop {
+            tokio::time::sleep(CHOOSE_AGAIN).await;
+            chosen.send_replace(choose(&mut mirror.reader(PATIENCE)).await?);
+        }
+    };
+    tokio::select! {
+        ended = poll(mirror, reader, chosen.subscribe()) => ended,
+        ended = choose_again => ended,
+    }
+}
+
+async fn poll(
+    mirror: &Mirror,
+    mut reader: Reader,
+    mut chosen: watch::Receiver<Vec<Report>>,
+) -> Result<Infallible, Fault> {
+    let (mut ticks, mut reports) = (tokio::time::interval(PERIOD), chosen.borrow().clone());
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
-        let (mut reports, chosen) = (choose(&mut reader).await?, Instant::now());
-        while chosen.elapsed() < CHOOSE_AGAIN {
-            ticks.tick().await;
-            let mut has_heard = false;
-            for report in &mut reports {
-                let asked = Instant::now();
-                if let Some(body) = reader.get_if_there(&report.uri).await? {
-                    take(mirror, report, &body, asked);
-                    has_heard = true;
-                }
-            }
-            if !has_heard {
-                heartbeat(&mut reader).await?;
-            }
-            ask_for_the_rest(mirror, &mut reader).await?;
-            mirror.report_heat();
+        ticks.tick().await;
+        if chosen.has_changed().unwrap_or(false) {
+            reports = chosen.borrow_and_update().clone();
         }
+        let mut has_heard = false;
+        for report in &mut reports {
+            let asked = Instant::now();
+            if let Some(body) = reader.get_if_there(&report.uri).await? {
+                take(mirror, report, &body, asked);
+                has_heard = true;
+            }
+        }
+        if !has_heard {
+            heartbeat(&mut reader).await?;
+        }
+        ask_for_the_rest(mirror, &mut reader).await?;
+        mirror.report_heat();
     }
 }
 
 /// Few reports that between them hold every sensor that any does: the largest first.
 async fn choose(reader: &mut Reader) -> Result<Vec<Report>, Fault> {
-    let collection = reader.get_if_there(REPORTS).await?.unwrap_or_default();
-    let mut offered = Vec::new();
-    for uri in items(&collection, "Members").filter_map(|it| text(it, "/@odata.id")).take(MAX_REPORTS) {
-        let body = reader.get_if_there(uri).await?.unwrap_or_default();
-        offered.push((uri, Vec::from_iter(readings(&body).map(|(sensor, _)| sensor.to_owned()))));
+    let mut get = async |uri: &str| match reader.get(uri).await {
+        Err(Fault::Denied) => Err(Fault::Denied),
+        answer => Ok(answer.map(|answer| answer.body).unwrap_or_default()),
+    };
+    let (collection, mut offered) = (get(REPORTS).await?, Vec::new());
+    let uris = items(&collection, "Members").filter_map(|member| text(member, "/@odata.id"));
+    for uri in Vec::from_iter(uris.take(MAX_REPORTS)) {
+        let body = get(uri).await?;
+        let report = Report { uri: uri.into(), made: text(&body, "/Timestamp").map(String::from) };
+        offered.push((report, Vec::from_iter(readings(&body).map(|(sensor, _)| sensor.to_owned()))));
     }
     offered.sort_by_key(|(_, sensors)| std::cmp::Reverse(sensors.len()));
     let mut covered = HashSet::new();
-    offered
-        .retain(|(_, sensors)| sensors.iter().filter(|sensor| covered.insert((*sensor).clone())).count() > 0);
-    Ok(offered.into_iter().map(|(uri, _)| Report { uri: uri.into(), made: None }).collect())
+    offered.retain(|(_, sensors)| sensors.iter().filter(|it| covered.insert((*it).clone())).count() > 0);
+    Ok(offered.into_iter().map(|(report, _)| report).collect())
 }
 
 /// The values that are a sensor's reading, each with the sensor's URI. OpenBMC names the sensor alone.
@@ -113,7 +138,11 @@ async fn ask_for_the_rest(mirror: &Mirror, reader: &mut Reader) -> Result<(), Fa
     let (start, mut due) = (Instant::now(), BTreeSet::new());
     for (uri, sensor) in &mirror.cache().sensors {
         if sensor.has_old_status || start.saturating_duration_since(sensor.sample.heard) > OVERDUE {
-            due.insert((!sensor.is_accelerator_temperature, Some(sensor.sample.heard), uri.clone()));
+            due.insert((
+                !sensor.is_accelerator_temperature,
+                sensor.tried.max(Some(sensor.sample.heard)),
+                uri.clone(),
+            ));
         }
         // Only its chassis can say whether a temperature that has gone is a failure.
         if sensor.has_old_status && sensor.is_accelerator_temperature {
@@ -122,10 +151,52 @@ async fn ask_for_the_rest(mirror: &Mirror, reader: &mut Reader) -> Result<(), Fa
         }
     }
     for (.., uri) in due.iter().take_while(|_| start.elapsed() < PERIOD) {
-        match walk::load(mirror, reader, uri).await {
-            Ok(()) | Err(Fault::Refused(..)) => {}
-            Err(fault) => return Err(fault),
+        if let Some(sensor) = mirror.cache().sensors.get_mut(uri) {
+            sensor.tried = Some(Instant::now());
+        }
+        // An AMC that asks a hung device before it answers is not lost.
+        if let Ok(Err(fault @ (Fault::Denied | Fault::TooLarge(_)))) =
+            timeout(PERIOD, walk::load(mirror, reader, uri)).await
+        {
+            return Err(fault);
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use sideband_client::Trust;
+    use sideband_client::http::Url;
+    use sideband_model::WallClock;
+    use sideband_model::inventory::Inventory;
+
+    use super::*;
+    use crate::Login;
+    use crate::cache::tests::{SENSOR, baseboard};
+
+    #[test]
+    fn a_reading_is_aged_by_the_amcs_own_clock_and_a_report_that_stands_still_confirms_nothing() {
+        let url = Url::parse("https://localhost").unwrap();
+        let login =
+            Login { url, trust: Trust::Only(Vec::new()), user: String::new(), password: String::new() };
+        let (mirror, start) =
+            (Mirror::new("AMC", login, &[], Inventory::new(&[], WallClock::unset())), Instant::now());
+        *mirror.cache() = baseboard(start);
+        let mut report = Report { uri: String::new(), made: None };
+        let mut after = |seconds, made: &str, path: &str, value: Value| {
+            let property = format!("/redfish/v1/Chassis/OAM_0/Sensors/Temp{path}");
+            let metric = json!({"MetricProperty": property, "MetricValue": value, "Timestamp": "1971-01-01T02:00:00+02:00"});
+            let body = json!({"Timestamp": format!("1971-01-01T00:00:{made}Z"), "MetricValues": [metric]});
+            take(&mirror, &mut report, &body, start + Duration::from_secs(seconds));
+            let Sample { value, taken, heard, .. } = mirror.cache().sensors[SENSOR].sample;
+            (value, (taken - start).as_secs(), (heard - start).as_secs())
+        };
+        assert_eq!(after(10, "02", "#/Reading", json!("61.5")), (Some(61.5), 8, 10));
+        assert_eq!(after(11, "02", "#/Reading", json!("61.5")), (Some(61.5), 8, 10));
+        assert_eq!(after(12, "04", "", json!("62")), (Some(62.0), 8, 12));
+        assert_eq!(after(13, "05", "#/ReadingRangeMax", json!("200")), (Some(62.0), 8, 12));
+        assert_eq!(after(14, "06", "", json!("nan")), (None, 8, 14));
+    }
 }

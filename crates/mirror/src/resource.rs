@@ -7,8 +7,8 @@ use crate::names::ID;
 use crate::text;
 
 /// What says how the hardware is now, beside `Status`, readings and the numbers of a metrics resource.
-const LIVE: [&str; 6] =
-    ["CurrentSpeedGbps", "DateTime", "LinkStatus", "OperatingSpeedMHz", "PowerState", "SensingInterval"];
+const LIVE: [&str; 5] =
+    ["CurrentSpeedGbps", "DateTime", "OperatingSpeedMHz", "PowerState", "SensingInterval"];
 
 /// By the AMC's `Allow` header.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -89,6 +89,8 @@ pub(crate) fn fade(value: &mut Value, state: &str, is_metrics: bool) {
         Value::Number(_) if is_metrics => *value = Value::Null,
         Value::Array(items) => items.iter_mut().for_each(|item| fade(item, state, is_metrics)),
         Value::Object(fields) => {
+            // Its schema allows no null.
+            fields.retain(|key, _| key != "LinkStatus");
             for (key, field) in fields.iter_mut().filter(|(key, _)| !key.contains('@')) {
                 match key.as_str() {
                     "Status" if field.is_object() => *field = json!({"State": state, "Health": null}),

@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod accelerators;
+mod baseboards;
 mod checks;
 mod commands;
 mod fabrics;

@@ -34,14 +34,10 @@ pub(super) fn restart(site: &Arc<Site>, id: &str) {
             _ = removed => {}
             () = record_link(&own, &mirror) => {}
             () = keep_outline(&own, &mirror) => {}
-            () = record_events(&own, id_of(&mirror), records) => {}
+            () = record_events(&own, mirror.names.source(), records) => {}
             never = mirror.run(sender) => match never {},
         }
     });
-}
-
-fn id_of(mirror: &Mirror) -> &str {
-    mirror.names.source()
 }
 
 pub(super) fn loss(cause: &str) -> String {
@@ -49,7 +45,7 @@ pub(super) fn loss(cause: &str) -> String {
 }
 
 async fn record_link(site: &Site, mirror: &Mirror) {
-    let (id, mut link, mut recorded) = (id_of(mirror), mirror.link(), None);
+    let (id, mut link, mut recorded) = (mirror.names.source(), mirror.link(), None);
     loop {
         let now = link.borrow_and_update().clone();
         let notice = match now {
@@ -71,7 +67,7 @@ async fn record_link(site: &Site, mirror: &Mirror) {
 }
 
 async fn keep_outline(site: &Site, mirror: &Mirror) {
-    let (id, mut walks) = (id_of(mirror), mirror.walks());
+    let (id, mut walks) = (mirror.names.source(), mirror.walks());
     while walks.changed().await.is_ok() {
         let outline = mirror.outline();
         if site.aggregation.remembered.get().outlines.get(id) != Some(&outline) {
