@@ -144,7 +144,7 @@ impl Bus {
     }
 
     fn dispatch(&self, request: Incoming) {
-        self.scheduler.settle(Duration::ZERO, self.time_for(request.message.len()));
+        self.scheduler.overhear(self.time_for(request.message.len()));
         match Header::decode(&request.message) {
             Ok(header) if header.protocol == Protocol::Control => self.serve_control(&header, &request),
             _ => {
@@ -170,7 +170,9 @@ impl Bus {
             header.respond(CompletionCode::UNSUPPORTED_COMMAND, &())
         };
         if header.direction == Direction::Request {
-            self.reply(request, &response);
+            self.scheduler.overhear(self.time_for(response.len()));
+            // The device asks again if this is lost.
+            let _ = self.link.reply(request, &response);
         }
     }
 }

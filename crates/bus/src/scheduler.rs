@@ -20,6 +20,9 @@ const STARVATION: Duration = Duration::from_millis(250);
 /// While readings catch up, slow and bulk work get one part in so many of the bus. Not none, since a slow device
 /// never catches up.
 const CATCH_UP_SHARE: u32 = 3;
+/// What devices send unasked is charged for up to one part in so many of the bus. A flood, on a link that is faster
+/// than its stated speed, would otherwise run up a debt that lets no request through again.
+const UNASKED_SHARE: u32 = 2;
 
 /// Most urgent first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -50,6 +53,7 @@ struct State {
     catching_up: usize,
     /// Until when slow and bulk work has had its share, should anyone be catching up.
     share_spent_until: Instant,
+    unasked_spent_until: Instant,
 }
 
 /// Keeps slow and bulk work back while it lives. Priority alone cannot: a device has one reading under way at a time,
@@ -77,6 +81,7 @@ impl Scheduler {
             waiting: BTreeMap::new(),
             catching_up: 0,
             share_spent_until: Instant::now(),
+            unasked_spent_until: Instant::now(),
         };
         Self { state: Mutex::new(state), queued: Notify::new() }
     }
@@ -116,6 +121,17 @@ impl Scheduler {
         state.charge(actual.saturating_sub(charged), now);
         if !refund.is_zero() && !state.waiting.is_empty() {
             self.queued.notify_one();
+        }
+    }
+
+    /// Charges for traffic that a device started.
+    pub(crate) fn overhear(&self, cost: Duration) {
+        let (mut state, now) = (lock(&self.state), Instant::now());
+        if state.unasked_spent_until < now + STARVATION {
+            state.unasked_spent_until = state.unasked_spent_until.max(now) + cost * UNASKED_SHARE;
+            state.charge(cost, now);
+        } else {
+            state.used += cost;
         }
     }
 
@@ -225,6 +241,23 @@ mod tests {
             never = scheduler.run() => match never {},
         }
         assert!((STARVATION..STARVATION + 2 * COST).contains(&start.elapsed()), "{:?}", start.elapsed());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_flood_of_unasked_messages_does_not_shut_requests_out() {
+        let (scheduler, start) = (Scheduler::new(), Instant::now());
+        let flood = async {
+            while start.elapsed() < 4 * STARVATION {
+                (0..10).for_each(|_| scheduler.overhear(COST));
+                tokio::time::sleep(Duration::from_millis(1)).await;
+            }
+        };
+        tokio::select! {
+            biased;
+            () = flood => panic!("the request never had its turn"),
+            () = scheduler.admit(Control, COST) => {}
+            never = scheduler.run() => match never {},
+        }
     }
 
     #[tokio::test(start_paused = true)]
