@@ -69,7 +69,10 @@ pub(in crate::device) async fn read(device: &Device<'_>) -> Result<Table, Check>
 
 pub(in crate::device) async fn offered(device: &Device<'_>, findings: &mut Findings) {
     if let Err(check) = device.check_pldm_type(FRU).await {
-        return findings.add(check.advisory());
+        return match device.has_listed_pldm_types().await {
+            true => findings.add(check.advisory()),
+            false => findings.skip("it does not say which PLDM types it has"),
+        };
     }
     let Table { records, check } = match read(device).await {
         Ok(table) => table,
