@@ -20,9 +20,11 @@ async fn after_ten_thousand_faults_every_device_is_ready_and_nothing_has_leaked(
         leases
     };
     let (healthy_leases, mut random) = (sorted_leases(), Random::new(7));
+    // Those from `Flood` on are the conformance checker's.
+    let of_devices = Fault::ALL.split(|fault| *fault == Fault::Flood).next().unwrap();
     for _ in 0..FAULTS {
         let target = random.pick(rig.hardware.targets()).unwrap();
-        let faults = if target.starts_with("OAM") { Fault::ALL } else { &[Fault::Silent, Fault::Reset] };
+        let faults = if target.starts_with("OAM") { of_devices } else { &[Fault::Silent, Fault::Reset] };
         if random.fraction() < 0.7 {
             rig.clear(target);
         }
