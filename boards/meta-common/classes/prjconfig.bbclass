@@ -14,6 +14,10 @@ MANUFACTURER_NAME ??= ""
 MANUFACTURER_NAME[knob] = "text"
 MANUFACTURER_NAME[doc] = "Who makes it"
 
+IANA_ENTERPRISE_NUMBER ??= "0"
+IANA_ENTERPRISE_NUMBER[knob] = "0..1048574"
+IANA_ENTERPRISE_NUMBER[doc] = "The maker's, for IPMI's manufacturer ID and SNMP's OIDs; 0 for none"
+
 MACHINE[knob] = "name"
 MACHINE[doc] = "Names release files, and what an update must be for; the board's name by default"
 
@@ -167,7 +171,7 @@ OPENBMC_GUEST[doc] = "1 to manage only the accelerators, with endpoints from mct
 
 SNMP_SUPPORTED ??= "0"
 SNMP_SUPPORTED[knob] = "0..1"
-SNMP_SUPPORTED[doc] = "1 to serve SNMP"
+SNMP_SUPPORTED[doc] = "1 to serve SNMP before an administrator turns it on"
 
 SNMP_V2C_SUPPORTED ??= "0"
 SNMP_V2C_SUPPORTED[knob] = "0..1"
@@ -184,6 +188,20 @@ SNMP_CONTACT[doc] = "The first value of sysContact"
 SNMP_LOCATION ??= ""
 SNMP_LOCATION[knob] = "text"
 SNMP_LOCATION[doc] = "The first value of sysLocation"
+
+# IPMI
+
+IPMI_LAN_SUPPORTED ??= "0"
+IPMI_LAN_SUPPORTED[knob] = "0..1"
+IPMI_LAN_SUPPORTED[doc] = "1 to serve IPMI over LAN before an administrator turns it on"
+
+IPMI_PORT ??= "623"
+IPMI_PORT[knob] = "1..65535"
+IPMI_PORT[doc] = "Its UDP port"
+
+IPMI_PRODUCT_ID ??= "0"
+IPMI_PRODUCT_ID[knob] = "0..65535"
+IPMI_PRODUCT_ID[doc] = "The product ID that Get Device ID gives"
 
 # Multi-node
 

@@ -1,6 +1,7 @@
 //! The daemon: wiring only. It cannot tell a board from a simulator, since all that differs is [`Drivers`].
 
 mod journal;
+pub mod lan;
 pub mod process;
 mod supervision;
 

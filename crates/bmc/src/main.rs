@@ -12,6 +12,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use clap::Parser;
 use sideband_attest::{Reference, Roots};
+use sideband_bmc::lan::Addresses;
 use sideband_bmc::process::{self, LinkChoice};
 use sideband_bmc::{Daemon, Drivers, Machine};
 use sideband_bus::link::{Kernel, LinkSpec};
@@ -164,6 +165,7 @@ async fn serve(
     let mut daemon = Daemon::new(&platform, sku, drivers, machine, store.clone(), listener)?;
     args.serve_mctp.add_to(&mut daemon, &platform, &store)?;
     args.openbmc.join(&mut daemon, &platform, identity.chassis_id.clone());
+    daemon.serve_lan(Addresses::default())?;
 
     if args.restore_password || daemon.service.accounts().is_empty() {
         unit::set_first_password(daemon.service.accounts(), &identity).await?;

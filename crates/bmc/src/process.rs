@@ -14,6 +14,8 @@ use sideband_model::platform::{Platform, Sku};
 use sideband_store::Store;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
 
 use crate::Daemon;
 
@@ -22,7 +24,9 @@ pub const PASSWORD_VARIABLE: &str = "SIDEBAND_ADMIN_PASSWORD";
 /// Runs `work` on one thread, with a log on standard error, until it fails or SIGINT or SIGTERM comes.
 pub fn run_until_stopped(work: impl Future<Output = Result<std::convert::Infallible>>) -> Result<()> {
     let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false);
-    log.with_timer(Seconds(std::time::Instant::now())).init();
+    // That crate warns of each bad packet, so a stranger could fill the log.
+    let levels = Targets::new().with_default(LevelFilter::INFO).with_target("async_snmp", LevelFilter::OFF);
+    log.with_timer(Seconds(std::time::Instant::now())).finish().with(levels).init();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(async {
         let (mut interrupt, mut terminate) =

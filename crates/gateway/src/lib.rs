@@ -2,6 +2,12 @@
 
 #[cfg(feature = "dbus")]
 pub mod dbus;
+#[cfg(feature = "ipmi")]
+pub mod ipmi;
+#[cfg(any(feature = "ipmi", feature = "snmp"))]
+mod lan;
+#[cfg(feature = "snmp")]
+mod snmp;
 
 use std::convert::Infallible;
 use std::pin::Pin;
@@ -14,6 +20,9 @@ use sideband_model::platform::{Platform, Sku};
 use sideband_service::Service;
 use sideband_store::Store;
 use tokio::task::JoinSet;
+
+#[cfg(any(feature = "ipmi", feature = "snmp"))]
+pub use lan::Listen;
 
 /// What every view gets.
 #[derive(Clone)]

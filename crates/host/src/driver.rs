@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use sideband_model::network::{NetworkSettings, NetworkStatus};
-use sideband_model::platform::{Fan, Gpio, Part, SensorInput};
+use sideband_model::platform::{BoardEeprom, Fan, Gpio, Part, SensorInput};
 
 use crate::eeprom::FruReader;
 use crate::i2c::I2c;
@@ -58,6 +58,7 @@ pub trait System: Send + Sync {
     fn hook(&self, name: &str) -> String;
     /// For other programs on the BMC.
     fn publish_system_id(&self, id: &str) -> io::Result<()>;
+    fn store_chassis_id(&self, eeprom: &BoardEeprom, id: &str) -> io::Result<()>;
     /// True once for each boot of the BMC.
     fn take_first_start(&self) -> bool;
     /// `None` unless it was booted from one of two images in flash.

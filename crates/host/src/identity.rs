@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::{fmt, io};
 
@@ -36,9 +37,18 @@ pub enum UnfitField {
 impl Identity {
     /// From the file that the kernel's EEPROM driver offers.
     pub fn of_board(layout: &BoardEeprom, i2c: &dyn I2c) -> io::Result<Self> {
-        let path = i2c.eeprom_file(&layout.device);
-        let path = path.ok_or_else(|| io::Error::other(format!("no EEPROM answers at {}", layout.device)))?;
-        Self::read(layout, &File::open(path)?)
+        Self::read(layout, &File::open(eeprom_file(layout, i2c)?)?)
+    }
+
+    /// Leaves the other fields alone, and reads this one back.
+    pub(crate) fn write_chassis_id(layout: &BoardEeprom, i2c: &dyn I2c, id: &str) -> io::Result<()> {
+        let eeprom = File::options().read(true).write(true).open(eeprom_file(layout, i2c)?)?;
+        let identity = Self { chassis_id: Some(id.into()), ..Self::default() };
+        for (offset, bytes) in identity.encode(layout).map_err(io::Error::other)? {
+            eeprom.write_all_at(&bytes, offset)?;
+        }
+        let is_held = Self::read(layout, &eeprom)?.chassis_id == identity.chassis_id;
+        is_held.then_some(()).ok_or_else(|| io::Error::other("it reads back wrong: is it write-protected?"))
     }
 
     /// Reads only the fields, since a whole part takes seconds.
@@ -89,6 +99,11 @@ impl Identity {
             })
             .collect()
     }
+}
+
+fn eeprom_file(layout: &BoardEeprom, i2c: &dyn I2c) -> io::Result<PathBuf> {
+    let path = i2c.eeprom_file(&layout.device);
+    path.ok_or_else(|| io::Error::other(format!("no EEPROM answers at {}", layout.device)))
 }
 
 /// Up to the first byte that is erased, or no greater than `end`.

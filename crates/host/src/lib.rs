@@ -147,6 +147,7 @@ impl Shared {
             BoardAction::Power(action) => power::act(self, action).await,
             BoardAction::Identify(is_on) => leds::identify(self, |_| is_on),
             BoardAction::Set(change) => self.set(change).await,
+            BoardAction::ChassisId(id) => sku::store_chassis_id(self, id).await,
             BoardAction::Network(change) => network::change(self, change).await,
             BoardAction::Update(kind, file) => update::write(self, kind, file).await,
         }
@@ -157,6 +158,7 @@ impl Shared {
             settings.restore = change.restore.or(settings.restore);
             settings.boot.target = change.boot_target.unwrap_or(settings.boot.target);
             settings.boot.span = change.boot_span.unwrap_or(settings.boot.span);
+            settings.fan_floor = change.fan_floor.unwrap_or(settings.fan_floor);
             settings.asset_tag = change.asset_tag.unwrap_or(settings.asset_tag.clone());
         });
         saved.await.map(|()| self.publish_settings())
@@ -165,7 +167,7 @@ impl Shared {
     fn publish_settings(&self) {
         let settings = self.settings.get();
         self.inventory.update_board(|board| {
-            board.asset_tag = settings.asset_tag;
+            (board.asset_tag, board.fan_floor) = (settings.asset_tag, settings.fan_floor.min(100));
             if let Some(host) = &mut board.host {
                 (host.restore, host.boot) = (settings.restore.unwrap_or(host.restore), settings.boot);
             }

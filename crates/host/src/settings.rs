@@ -23,6 +23,7 @@ pub(crate) struct Settings {
     pub(crate) stopped_in_order: bool,
     pub(crate) boot: BootOverride,
     pub(crate) asset_tag: String,
+    pub(crate) fan_floor: u8,
     /// `None` leaves the system as it booted.
     pub(crate) network: Option<NetworkSettings>,
     pub(crate) bios_is_damaged: bool,

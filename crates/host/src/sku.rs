@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
-use sideband_model::board::BoardEvent;
+use sideband_model::board::{BoardEvent, BoardRefusal};
 use sideband_model::inventory::Asset;
+use sideband_model::platform::{Region, is_chassis_id};
 
 use crate::Shared;
+use crate::claim::Wiring;
 use crate::driver::Program;
 use crate::eeprom::{self, Eeproms};
 use crate::identity::Identity;
@@ -14,6 +16,7 @@ const HOOK_LIMIT: Duration = Duration::from_secs(30);
 
 pub(crate) async fn announce(shared: &Shared, identity: &Identity) {
     let (wiring, sku) = (&shared.wiring, &shared.wiring.sku);
+    shared.inventory.update_board(|board| board.chassis_id.clone_from(&identity.chassis_id));
     let has_skus = shared.platform.skus().any(|sku| sku.chassis_id.is_some());
     if has_skus && (identity.chassis_id.is_none() || identity.chassis_id != sku.chassis_id) {
         shared.raise_for_system(BoardEvent::UnknownChassisId(identity.chassis_id.clone()));
@@ -53,4 +56,17 @@ pub(crate) async fn read_fru(shared: &Shared, identity: &Identity) {
         asset.get_or_insert_with(Asset::default).serial_number = Some(serial.clone());
     }
     shared.inventory.update_board(|board| board.asset = asset);
+}
+
+/// A board with SKUs takes only their IDs, since a slip would start it with the wrong fans and sensors.
+pub(crate) async fn store_chassis_id(shared: &Shared, id: String) -> Result<(), BoardRefusal> {
+    let platform = &shared.platform;
+    let is_known = platform.sku(&id).is_some() || platform.skus().all(|sku| sku.chassis_id.is_none());
+    let has_room = |region: Region| id.len() <= region.length as usize;
+    let layout = platform.hardware.eeprom.clone().filter(|layout| layout.chassis_id.is_some_and(has_room));
+    let layout = layout.filter(|_| is_known && is_chassis_id(&id)).ok_or(BoardRefusal::Unsupported)?;
+    let store = move |wiring: &Wiring| wiring.drivers.system.store_chassis_id(&layout, &id).map(|()| id);
+    let id = shared.wiring.write(store).await.map_err(crate::failed)?;
+    shared.inventory.update_board(|board| board.chassis_id = Some(id));
+    Ok(())
 }

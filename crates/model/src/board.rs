@@ -23,6 +23,8 @@ pub enum BoardAction {
     Identify(bool),
     Set(SettingsChange),
     Network(NetworkChange),
+    /// Writes it to the EEPROM. It chooses the SKU at the next start.
+    ChassisId(String),
     /// Ends when the image has been written and read back. The file stays the caller's.
     Update(FirmwareKind, PathBuf),
 }
@@ -46,6 +48,7 @@ pub struct SettingsChange {
     pub boot_target: Option<BootTarget>,
     pub boot_span: Option<BootSpan>,
     pub asset_tag: Option<String>,
+    pub fan_floor: Option<u8>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

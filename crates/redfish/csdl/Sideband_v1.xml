@@ -75,6 +75,14 @@
           <Annotation Term="OData.Description" String="The devices that it is for."/>
         </Property>
       </ComplexType>
+      <ComplexType Name="Account" BaseType="Resource.OemObject">
+        <Annotation Term="OData.AdditionalProperties" Bool="false"/>
+        <Annotation Term="OData.Description" String="What a ManagerAccount takes beside the standard's properties."/>
+        <Property Name="IPMIPassword" Type="Edm.String">
+          <Annotation Term="OData.Permissions" EnumMember="OData.Permission/Write"/>
+          <Annotation Term="OData.Description" String="The password for IPMI, which must differ from Password."/>
+        </Property>
+      </ComplexType>
       <ComplexType Name="UpdatedDevice">
         <Annotation Term="OData.AdditionalProperties" Bool="false"/>
         <Annotation Term="OData.Description" String="One device in an update."/>

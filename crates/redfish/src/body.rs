@@ -233,7 +233,8 @@ impl Body {
 
 /// Whether a property's value must stay out of errors and logs.
 fn is_secret(name: &str) -> bool {
-    name.ends_with("Password") || matches!(name, "HttpHeaders" | "CertificateString" | "Token")
+    ["Password", "Key", "Community", "CommunityStrings"].iter().any(|end| name.ends_with(end))
+        || matches!(name, "HttpHeaders" | "CertificateString" | "Token")
 }
 
 pub(crate) fn shortened(text: &str) -> String {

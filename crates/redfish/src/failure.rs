@@ -146,6 +146,9 @@ impl From<ServiceError> for Failure {
             ServiceError::UnfitPassword => {
                 explained(Self::bad_request(&messages::PROPERTY_VALUE_ERROR, &["Password"]))
             }
+            ServiceError::UnfitSecret(_) => {
+                explained(Self::bad_request(&messages::ACCOUNT_NOT_MODIFIED, &[]))
+            }
             ServiceError::ShortPassword(_) => explained(Self::bad_request(&messages::PASSWORD_LENGTH, &[])),
             ServiceError::SamePassword => explained(Self::bad_request(&messages::PASSWORD_REUSED, &[])),
             ServiceError::UnfitUserName => {

@@ -30,6 +30,11 @@ impl Server {
         Ok(Self { site: Site::open(parts, listen, sender)?, background })
     }
 
+    /// The manager's, in its text form.
+    pub fn uuid(&self) -> &str {
+        &self.site.uuid
+    }
+
     /// Serves until it is dropped, which closes the listener and every connection.
     pub async fn serve(mut self, listener: TcpListener) -> Infallible {
         let mut tasks = JoinSet::new();

@@ -7,6 +7,7 @@ mod kept;
 mod logs;
 mod notice;
 mod password;
+mod protocols;
 mod roles;
 mod sessions;
 mod staging;
@@ -19,7 +20,8 @@ use sideband_store::{Store, StoreError};
 use tokio::sync::{Notify, watch};
 
 pub use accounts::{
-    ADMIN, Account, AccountChange, Accounts, LOGIN_WAIT, LoginPolicy, MAX_ACCOUNTS, MAX_USER_NAME_BYTES,
+    ADMIN, Account, AccountChange, Accounts, LOGIN_WAIT, LoginPolicy, MAX_ACCOUNTS, MAX_IPMI_PASSWORD_BYTES,
+    MAX_USER_NAME_BYTES, SecretsChange, SnmpKeys,
 };
 pub use budgets::{Allowed, Budgets};
 pub use dumps::{Archive, Dump, Dumps, MAX_DUMPS};
@@ -27,6 +29,7 @@ pub use kept::Kept;
 pub use logs::{Entry, Log};
 pub use notice::Notice;
 pub use password::MAX_PASSWORD_BYTES;
+pub use protocols::{Offer, PortChoice, Protocol, ProtocolSettings, Protocols, TrapSender, TrapTarget};
 pub use roles::{Caller, Privilege, Role};
 pub use sessions::{MAX_SESSIONS, Session, Sessions};
 pub use staging::{Draft, Staging, StagingError, Turn};
@@ -35,6 +38,7 @@ pub use tasks::{MAX_TASKS, Task, TaskState, Tasks};
 #[derive(Clone)]
 pub struct Service {
     accounts: Arc<Accounts>,
+    protocols: Arc<Protocols>,
     sessions: Arc<Sessions>,
     tasks: Arc<Tasks>,
     event_log: Log,
@@ -61,6 +65,8 @@ pub enum ServiceError {
         "a user name has 1 to {MAX_USER_NAME_BYTES} ASCII letters and digits, and after the first also . _ -"
     )]
     UnfitUserName,
+    #[error("{0}")]
+    UnfitSecret(String),
     #[error("there is an account {0} already")]
     AccountExists(String),
     #[error("there is no such account")]
@@ -80,9 +86,11 @@ impl Service {
     pub fn open(store: Store) -> Result<Self, ServiceError> {
         let sessions = Arc::new(Sessions::default());
         let write_failure = watch::Sender::new(None);
+        let accounts = Accounts::open(&store, sessions.clone())?;
         Ok(Self {
+            protocols: Arc::new(Protocols::open(&store, accounts.changes.clone())?),
             tasks: Arc::new(Tasks::open(&store)?),
-            accounts: Arc::new(Accounts::open(&store, sessions.clone())?),
+            accounts: Arc::new(accounts),
             event_log: Log::open(&store, "events", write_failure.clone())?,
             audit_log: Log::open(&store, "audit", write_failure.clone())?,
             write_failure,
@@ -93,6 +101,10 @@ impl Service {
 
     pub fn accounts(&self) -> &Accounts {
         &self.accounts
+    }
+
+    pub fn protocols(&self) -> &Protocols {
+        &self.protocols
     }
 
     pub fn sessions(&self) -> &Sessions {

@@ -3,6 +3,7 @@
 mod dbus;
 mod dts;
 mod exchanges;
+mod features;
 mod framing;
 mod fru;
 mod headers;
@@ -32,12 +33,15 @@ const SUITES: &[Suite] = &[
     ("dts-language", dts::language),
     ("headers-compile", headers::compilers),
     ("board-schema", headers::schema),
+    ("features-off", features::all_off),
     ("fru-real-images", fru::real_images),
     ("fru-built-images", fru::built_images),
     ("image-every-soc", image::every_soc),
     ("image-deploy-folder", image::deploy_folder),
     ("image-signatures", image::signatures),
     ("image-netboot", image::clients),
+    ("ipmi-baseboard", redfish::lan::ipmi::baseboard),
+    ("ipmi-host", redfish::lan::ipmi::host),
     ("mctp-recorded-frames", framing::check_recorded),
     ("mctp-estack", framing::check_peer),
     ("mctp-exchange", exchanges::serial_device),
@@ -59,6 +63,7 @@ const SUITES: &[Suite] = &[
     ("redfish-clients-python", redfish::clients::python_clients),
     ("redfish-clients-nv-redfish", redfish::clients::nv_redfish),
     ("redfish-signed-measurements", redfish::clients::signed_measurements),
+    ("snmp-agent", redfish::lan::snmp::agent),
     ("spdm-messages", spdm::messages_encode_again),
     ("spdm-recordings", spdm::recordings_verify),
     ("spdm-tampering", spdm::tampering_is_rejected),

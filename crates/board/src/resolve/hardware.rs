@@ -1,6 +1,6 @@
 //! The features that knobs turn on, checked against the device tree.
 
-use sideband_model::platform::{BiosUpdate, Hardware, PowerIc, Snmp};
+use sideband_model::platform::{BiosUpdate, Hardware, Ipmi, PowerIc, Snmp};
 
 use super::Resolver;
 use super::i2c::Claim;
@@ -23,7 +23,19 @@ impl Resolver<'_> {
             raid_buses: self.raid_buses(),
             dbus: knobs.enabled("DBUS_SUPPORTED").is_some(),
             openbmc_guest: knobs.enabled("OPENBMC_GUEST").is_some(),
-            snmp: knobs.enabled("SNMP_SUPPORTED").and(knobs.value("SNMP_PORT")).map(|port| Snmp {
+            enterprise_number: knobs.value("IANA_ENTERPRISE_NUMBER").unwrap_or_default(),
+            ipmi: knobs.value("IPMI_PORT").map(|port| Ipmi {
+                is_off: knobs.enabled("IPMI_LAN_SUPPORTED").is_none(),
+                port,
+                product_id: knobs.value("IPMI_PRODUCT_ID").unwrap_or_default(),
+                version: (
+                    knobs.value("VER_MAJOR").unwrap_or_default(),
+                    knobs.value("VER_MINOR").unwrap_or_default(),
+                    knobs.value("VER_AUX").unwrap_or_default(),
+                ),
+            }),
+            snmp: knobs.value("SNMP_PORT").map(|port| Snmp {
+                is_off: knobs.enabled("SNMP_SUPPORTED").is_none(),
                 port,
                 allow_v2c: knobs.enabled("SNMP_V2C_SUPPORTED").is_some(),
                 contact: knobs.text("SNMP_CONTACT").to_owned(),

@@ -34,7 +34,7 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
 }
 
 async fn simulate(args: &Args, simulation: &Simulation) -> Result<Infallible> {
-    let sku = process::choose_sku(&simulation.platform, args.simulation.chassis_id.as_deref());
+    let sku = process::choose_sku(&simulation.platform, simulation.chassis_id.as_deref());
     let links: Vec<_> = sku.buses.iter().zip(process::chosen_links(sku, &args.link)?).collect();
     let serial = links.iter().filter(|(_, link)| matches!(link, Some(LinkSpec::Serial(_))));
     let on_serial: Vec<_> = serial.map(|(bus, _)| bus.name.clone()).collect();

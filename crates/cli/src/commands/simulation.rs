@@ -8,7 +8,7 @@ use sideband_board::Board;
 use sideband_model::platform::{Platform, Sku};
 use sideband_sim::inject::InjectSocket;
 use sideband_sim::pki::Pki;
-use sideband_sim::{Hardware, SCENARIOS, Scenario, SimError};
+use sideband_sim::{Baseboard, Hardware, SCENARIOS, Scenario, SimError};
 use sideband_store::Store;
 
 use super::board;
@@ -25,7 +25,7 @@ pub(super) struct Args {
     board: String,
     /// The SKU to be, in place of the board's default
     #[arg(long, value_name = "ID")]
-    pub(super) chassis_id: Option<String>,
+    chassis_id: Option<String>,
     /// A built-in scenario, such as `reference` or `overheating`, or a scenario file
     #[arg(long, value_name = "NAME|FILE", default_value = "default")]
     scenario: String,
@@ -48,6 +48,7 @@ impl Args {
 /// The checked inputs of a simulation.
 pub(super) struct Simulation {
     pub(super) platform: Platform,
+    pub(super) chassis_id: Option<String>,
     pub(super) state: PathBuf,
     pub(super) scenario: Scenario,
 }
@@ -63,7 +64,8 @@ impl Simulation {
     pub(super) fn load(args: &Args) -> Result<Option<Self>> {
         let Some(board) = board::load(&args.board, args.kernel.as_deref())? else { return Ok(None) };
         let state = args.state.clone().unwrap_or_else(|| Path::new(STATE_ROOT).join(&board.platform().board));
-        Self::of(&board, args.chassis_id.as_deref(), &args.scenario, &state)
+        let written = || std::fs::read_to_string(state.join("sim").join(Baseboard::CHASSIS_ID_FILE)).ok();
+        Self::of(&board, args.chassis_id.clone().or_else(written).as_deref(), &args.scenario, &state)
     }
 
     /// For a board that has been read.
@@ -85,7 +87,7 @@ impl Simulation {
         for sku in std::iter::once(&mut platform.default_sku).chain(&mut platform.other_skus) {
             *sku = scenario.fit(sku);
         }
-        Ok(Some(Self { platform, state, scenario }))
+        Ok(Some(Self { platform, chassis_id: chassis_id.map(String::from), state, scenario }))
     }
 
     /// Takes the state folder, and makes the simulator's keys in it if they are not there.

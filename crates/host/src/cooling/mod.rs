@@ -127,7 +127,7 @@ async fn decide(shared: &Shared, outputs: &[Output<'_>]) {
         }
         let mut reports = board.fans.clone();
         for ((fan, duty), report) in fans.iter().zip(duties).zip(&mut reports) {
-            let duty = duty.unwrap_or(fan.output.fan.default_duty);
+            let duty = duty.unwrap_or(fan.output.fan.default_duty).max(board.fan_floor);
             fan.output.duty.send_if_modified(|old| std::mem::replace(old, duty) != duty);
             (report.duty, report.has_failed) = (report.duty.map(|_| duty), fan.fault.is_some());
         }

@@ -5,9 +5,12 @@ use std::time::Duration;
 use std::{fs, io};
 
 use sideband_model::network::{NetworkSettings, NetworkStatus};
+use sideband_model::platform::BoardEeprom;
 
 use super::{at, network, program, read};
 use crate::driver::{Bank, Program, System};
+use crate::i2c::LinuxI2c;
+use crate::identity::Identity;
 
 const NETWORK_LIMIT: Duration = Duration::from_secs(30);
 
@@ -42,6 +45,10 @@ impl System for LinuxSystem {
     }
 
     /// If the mark cannot be made, no start counts as the first, and so none switches the host.
+    fn store_chassis_id(&self, eeprom: &BoardEeprom, id: &str) -> io::Result<()> {
+        Identity::write_chassis_id(eeprom, &LinuxI2c::default(), id)
+    }
+
     fn take_first_start(&self) -> bool {
         self.run_file("started").and_then(fs::File::create_new).is_ok()
     }

@@ -110,3 +110,27 @@ fn a_program_is_stopped_at_its_limit() {
         "sleep was stopped after 50ms"
     );
 }
+
+#[test]
+fn a_new_chassis_id_replaces_the_old_one_and_nothing_else() {
+    use sideband_model::platform::{AddressWidth, BoardEeprom, Region};
+
+    const FILE: &str = "bus/i2c/devices/2-0057/eeprom";
+    let (root, _) = sysfs(&[(FILE, "fru.2OU2N-ARMserial")], &[]);
+    let layout = BoardEeprom {
+        device: I2cDevice { bus: 2, muxes: Vec::new(), address: 0x57 },
+        address_width: AddressWidth::TwoBytes,
+        size: 20,
+        fru: None,
+        chassis_id: Some(Region { offset: 4, length: 9 }),
+        serial_number: None,
+        mac_addresses: None,
+        password_hash: None,
+    };
+    crate::identity::Identity::write_chassis_id(&layout, &crate::i2c::LinuxI2c::under(root.path()), "ASRR")
+        .unwrap();
+    assert_eq!(
+        fs::read(root.path().join("sys").join(FILE)).unwrap(),
+        b"fru.ASRR\xff\xff\xff\xff\xffserial\n"
+    );
+}

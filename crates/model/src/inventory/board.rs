@@ -14,6 +14,10 @@ use crate::platform::{ComponentKind, RestorePolicy};
 pub struct Board {
     pub asset: Option<Asset>,
     pub asset_tag: String,
+    /// What the EEPROM has.
+    pub chassis_id: Option<String>,
+    /// In percent. No fan runs slower, whatever its zone asks for.
+    pub fan_floor: u8,
     /// In its enclosure, from 0.
     pub position: Option<u8>,
     /// The board's own, then one for each rotor of a fan.

@@ -1,5 +1,7 @@
 //! Which of a module's sensors, caps and states speak for one of its parts.
 
+use std::ops::RangeInclusive;
+
 use tokio::time::Instant;
 
 use super::{EntityKind, Health, Module, PowerCap, Quantity, Sensor, StateValue};
@@ -57,5 +59,19 @@ impl Module {
             }
         }
         report
+    }
+}
+
+impl PowerCap {
+    /// Its share of a limit on several devices, whose ranges add up to `total`. Each gets the same part of its range,
+    /// in whole watts, rounded down to stay under the limit.
+    pub fn share_of(&self, watts: f64, total: RangeInclusive<f64>) -> f64 {
+        if total == (self.min..=self.max) {
+            return watts;
+        }
+        let exact =
+            self.min + (self.max - self.min) * (watts - total.start()) / (total.end() - total.start());
+        // `max` turns the NaN of an empty range into the minimum.
+        ((exact * 1e3).round() / 1e3).floor().max(self.min).min(self.max)
     }
 }

@@ -173,8 +173,21 @@ pub struct FlashPartition {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Snmp {
+    /// Until an administrator turns it on.
+    #[serde(default)]
+    pub is_off: bool,
     pub port: u16,
     pub allow_v2c: bool,
     pub contact: String,
     pub location: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ipmi {
+    /// Until an administrator turns it on.
+    pub is_off: bool,
+    pub port: u16,
+    pub product_id: u16,
+    /// Major, minor and auxiliary.
+    pub version: (u8, u8, u32),
 }

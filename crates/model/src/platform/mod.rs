@@ -23,7 +23,7 @@ pub use check::{Item, Problem, is_chassis_id, is_file_name, is_name};
 pub use fabrics::{Fabric, FabricProtocol, LinkEnd, MAX_PORTS, PciAddress};
 pub use host::{
     BiosUpdate, BmcFlash, BoardEeprom, BootEnvironment, Component, ComponentKind, Enclosure, FlashPartition,
-    Gpio, GpioRole, LedGroup, LedRole, Power, PowerIc, Region, RestorePolicy, Snmp,
+    Gpio, GpioRole, Ipmi, LedGroup, LedRole, Power, PowerIc, Region, RestorePolicy, Snmp,
 };
 pub use i2c::{AddressWidth, I2cDevice, MuxChannel};
 pub use quirks::{Quirk, SensorLimits};
@@ -74,6 +74,9 @@ pub struct Hardware {
     /// Manage only the accelerators, whose endpoints are `mctpd`'s, and publish on the system bus.
     pub openbmc_guest: bool,
     pub snmp: Option<Snmp>,
+    pub ipmi: Option<Ipmi>,
+    /// The maker's, from IANA. 0 if it has none.
+    pub enterprise_number: u32,
 }
 
 #[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]

@@ -4,16 +4,15 @@ use std::ops::RangeInclusive;
 
 use serde_json::{Value, json};
 use sideband_service::Privilege::ConfigureUsers;
-use sideband_service::{AccountChange, LoginPolicy, MAX_PASSWORD_BYTES, Role};
+use sideband_service::{AccountChange, LoginPolicy, MAX_PASSWORD_BYTES, Role, SecretsChange};
 
-use super::View;
-use crate::body::Body;
+use super::{View, protocols};
 use crate::call::{Call, Outcome, Reply};
 use crate::failure::Failure;
 use crate::messages;
 use crate::router::Access::OwnerOr;
 use crate::router::Router;
-use crate::schema::{self, link};
+use crate::schema::{self, link, merge};
 
 const ACCOUNT_SERVICE: &str = "/redfish/v1/AccountService";
 const ACCOUNTS: &str = "/redfish/v1/AccountService/Accounts";
@@ -60,7 +59,7 @@ fn service(view: &View) -> Value {
         "ServiceEnabled": true,
         "Status": {"State": "Enabled", "Health": "OK"},
         "HTTPBasicAuth": "Enabled",
-        "SupportedAccountTypes": ["Redfish"],
+        "SupportedAccountTypes": protocols::account_types(view.site),
         "MinPasswordLength": policy.min_password_length,
         "MaxPasswordLength": MAX_PASSWORD_BYTES,
         "AccountLockoutThreshold": policy.lockout_threshold,
@@ -105,10 +104,13 @@ fn account(view: &View, user: &str) -> Option<Value> {
         "Enabled": account.enabled,
         "Locked": account.locked,
         "PasswordChangeRequired": account.must_change_password,
-        "AccountTypes": ["Redfish"],
         "Links": {"Role": link(role_uri(&account.role))},
     });
-    Some(schema::MANAGER_ACCOUNT.resource(&uri(user), "Account", properties))
+    Some(schema::MANAGER_ACCOUNT.resource(
+        &uri(user),
+        "Account",
+        merge(properties, protocols::of_account(&account)),
+    ))
 }
 
 fn role(role: Role) -> Value {
@@ -116,10 +118,9 @@ fn role(role: Role) -> Value {
     schema::ROLE.resource(&role_uri(role.name()), role.name(), properties)
 }
 
-fn read_change(body: &mut Body) -> Result<AccountChange, Failure> {
-    if body.optional::<Vec<String>>("AccountTypes")?.is_some_and(|types| types != ["Redfish"]) {
-        return Err(body.not_in_list("AccountTypes"));
-    }
+fn read_change(call: &mut Call, user: &str) -> Result<AccountChange, Failure> {
+    let body = &mut call.body;
+    let secrets = protocols::read_secrets(&call.site, body, call.site.service.accounts().get(user))?;
     let locked = body.optional("Locked")?;
     if locked == Some(true) {
         return Err(body
@@ -132,12 +133,13 @@ fn read_change(body: &mut Body) -> Result<AccountChange, Failure> {
         enabled: body.optional("Enabled")?,
         must_change_password: body.optional("PasswordChangeRequired")?,
         unlock: locked.is_some(),
+        secrets,
     })
 }
 
 async fn create(mut call: Call, []: [String; 0]) -> Outcome {
     let user: String = call.body.required("UserName")?;
-    let mut change = read_change(&mut call.body)?;
+    let mut change = read_change(&mut call, &user)?;
     let password = change.password.take().ok_or_else(|| call.body.missing("Password"))?;
     let role = change.role.ok_or_else(|| call.body.missing("RoleId"))?;
     call.body.finish()?;
@@ -146,11 +148,11 @@ async fn create(mut call: Call, []: [String; 0]) -> Outcome {
 }
 
 async fn change(mut call: Call, [user]: [String; 1]) -> Outcome {
-    let change = read_change(&mut call.body)?;
+    let change = read_change(&mut call, &user)?;
     let is_only_password = matches!(
         change,
         AccountChange { role: None, enabled: None, must_change_password: None, unlock: false, .. }
-    );
+    ) && change.secrets == SecretsChange::default();
     if !is_only_password && (call.caller.must_change_password || !call.caller.may(ConfigureUsers)) {
         return Err(Failure::forbidden().with_detail("Only Password can be changed."));
     }

@@ -97,19 +97,6 @@ impl Control {
         merge(json!({"DataSourceUri": self.uri}), self.settings())
     }
 
-    /// Each device gets the same part of its range. Shares are whole watts, rounded down to stay under the total.
-    fn share_of(&self, own: &PowerCap, watts: f64) -> f64 {
-        let (above, range) = (watts - self.cap.min, self.cap.max - self.cap.min);
-        match self.shares.len() {
-            1 => watts,
-            // `max` turns the NaN of an empty range into the minimum.
-            _ => totals::to_thousandths(own.min + (own.max - own.min) * above / range)
-                .floor()
-                .max(own.min)
-                .min(own.max),
-        }
-    }
-
     async fn set(&self, call: &Call, force: bool, watts: impl Fn(&PowerCap) -> f64) -> Outcome {
         let order = |(slot, own): &(String, PowerCap)| {
             (slot.clone(), Action::SetPowerCap { cap: own.id.clone(), watts: watts(own) })
@@ -177,7 +164,7 @@ pub(super) async fn patch(mut call: Call, prefix: &str, control: Option<Control>
     if !(min..=max).contains(&watts) {
         return Err(call.body.out_of_range(&set_point).with_detail(format!("Give {min} to {max} W.")));
     }
-    control.set(&call, force, |own| control.share_of(own, watts)).await
+    control.set(&call, force, |own| own.share_of(watts, min..=max)).await
 }
 
 async fn reset_to_defaults(mut call: Call, [id, cap]: [String; 2]) -> Outcome {

@@ -87,12 +87,11 @@ fn protocols(view: &View) -> Value {
     let properties = json!({
         "HostName": rustix::system::uname().nodename().to_string_lossy(),
         "HTTPS": {"ProtocolEnabled": true, "Port": view.site.port, "Certificates": link(HTTPS_CERTIFICATES)},
-        "Status": {"State": "Enabled", "Health": "OK"},
     });
     schema::NETWORK_PROTOCOL.resource(
         PROTOCOLS,
         "Network Protocols",
-        merge(properties, network::of_protocols(view)),
+        merge(merge(properties, super::protocols::describe(view.site)), network::of_protocols(view)),
     )
 }
 

@@ -66,6 +66,7 @@ mod certificates;
 mod dumps;
 pub(crate) mod events;
 mod logs;
+mod protocols;
 mod registries;
 mod root;
 pub(crate) mod sessions;

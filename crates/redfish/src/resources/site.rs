@@ -60,7 +60,7 @@ pub(crate) struct Site {
     pub(super) dump_queue: Arc<Semaphore>,
 
     pub(crate) router: Router,
-    pub(super) uuid: String,
+    pub(crate) uuid: String,
     pub(super) task_results: tasks::Results,
     pub(super) events: events::Events,
     pub(super) telemetry: telemetry::Telemetry,

@@ -59,7 +59,7 @@ impl Accounts {
         lock(&self.logins).entry(user.into()).or_default().password = tag;
     }
 
-    pub(super) fn is_locked(&self, user: &str) -> bool {
+    pub fn is_locked(&self, user: &str) -> bool {
         lock(&self.logins).get(user).is_some_and(|logins| logins.failures.is_locked(&self.policy()))
     }
 
@@ -84,7 +84,7 @@ impl Accounts {
         }
     }
 
-    fn count_failure(&self, user: &str) {
+    pub(super) fn count_failure(&self, user: &str) {
         if lock(&self.logins).entry(user.into()).or_default().failures.add(&self.policy()) {
             tracing::warn!("the account {user} is locked, after too many failed logins");
             // Nobody listening is no error.

@@ -2,6 +2,7 @@
 
 mod lockout;
 mod login;
+mod secrets;
 #[cfg(test)]
 mod tests;
 
@@ -11,13 +12,15 @@ use std::sync::{Arc, Mutex};
 use ring::hmac;
 use serde::{Deserialize, Serialize};
 use sideband_store::{Access, Document, Store};
-use tokio::sync::{OwnedMutexGuard, broadcast};
+use tokio::sync::{OwnedMutexGuard, broadcast, watch};
 
 use crate::password::{self, PasswordHash};
 use crate::{Caller, Kept, Role, ServiceError, Sessions, lock, off_thread, random};
 pub use lockout::LoginPolicy;
 pub use login::LOGIN_WAIT;
 use login::Logins;
+use secrets::Secrets;
+pub use secrets::{MAX_IPMI_PASSWORD_BYTES, SecretsChange, SnmpKeys};
 
 /// The first account.
 pub const ADMIN: &str = "admin";
@@ -32,6 +35,7 @@ pub struct Accounts {
     logins: Mutex<BTreeMap<String, Logins>>,
     key: hmac::Key,
     lockouts: broadcast::Sender<String>,
+    pub(crate) changes: watch::Sender<()>,
 }
 
 /// An account, as it may be shown.
@@ -42,6 +46,8 @@ pub struct Account {
     pub must_change_password: bool,
     /// Changes with the password, and says nothing about it.
     pub password_revision: String,
+    pub has_ipmi: bool,
+    pub has_snmp: bool,
 }
 
 /// What is `None` stays as it is.
@@ -53,6 +59,7 @@ pub struct AccountChange {
     /// A new password clears it, unless it is given too.
     pub must_change_password: Option<bool>,
     pub unlock: bool,
+    pub secrets: SecretsChange,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -71,6 +78,8 @@ struct Record {
     disabled: bool,
     #[serde(default)]
     must_change_password: bool,
+    #[serde(default, skip_serializing_if = "Secrets::is_empty")]
+    secrets: Secrets,
 }
 
 impl Document for AccountsFile {
@@ -83,7 +92,13 @@ type Turn = Arc<OwnedMutexGuard<()>>;
 
 impl Record {
     fn new(role: Role, argon2id: PasswordHash) -> Self {
-        Self { role: role.name().into(), argon2id, disabled: false, must_change_password: false }
+        Self {
+            role: role.name().into(),
+            argon2id,
+            disabled: false,
+            must_change_password: false,
+            secrets: Secrets::default(),
+        }
     }
 
     fn caller(&self, user: &str) -> Option<Caller> {
@@ -107,6 +122,7 @@ impl Accounts {
             logins: Mutex::default(),
             key: hmac::Key::new(hmac::HMAC_SHA256, &random::<32>()?),
             lockouts: broadcast::Sender::new(MAX_ACCOUNTS),
+            changes: watch::Sender::new(()),
         })
     }
 
@@ -125,6 +141,8 @@ impl Accounts {
             locked: self.is_locked(user),
             must_change_password: record.must_change_password,
             password_revision: record.argon2id.revision(),
+            has_ipmi: record.secrets.ipmi.is_some(),
+            has_snmp: record.secrets.snmp.is_some(),
         })
     }
 
@@ -202,13 +220,14 @@ impl Accounts {
         }
         let turn = self.turn().await;
         let mut record = Record::new(role, hash(&turn, password, self.policy().min_password_length).await?);
+        self.change_secrets(&turn, user, &mut record, &change.secrets, Some(password)).await?;
         change.apply(&mut record);
         let add = |file: &mut AccountsFile| match file.accounts.insert(user.into(), record) {
             Some(_) => Err(ServiceError::AccountExists(user.into())),
             None if file.accounts.len() > MAX_ACCOUNTS => Err(ServiceError::AccountLimit),
             None => Ok(()),
         };
-        self.file.change(add).await
+        self.file.change(add).await.map(|()| self.changes.send_replace(()))
     }
 
     /// A new password ends the account's sessions, except the one that `by` is using.
@@ -223,6 +242,7 @@ impl Accounts {
             record.argon2id = hash(&turn, password, self.policy().min_password_length).await?;
             record.must_change_password = false;
         }
+        self.change_secrets(&turn, user, &mut record, &change.secrets, change.password.as_deref()).await?;
         change.apply(&mut record);
         self.replace(user, Some(record)).await?;
         if change.unlock {
@@ -261,7 +281,7 @@ impl Accounts {
                 .then_some(())
                 .ok_or(ServiceError::LastAdministrator)
         };
-        self.file.change(replace).await
+        self.file.change(replace).await.map(|()| self.changes.send_replace(()))
     }
 
     fn forget(&self, user: &str) {

@@ -5,6 +5,7 @@ use std::net::Ipv4Addr;
 
 use sideband_host::driver::{Bank, Program, System};
 use sideband_model::network::{Address, NetworkSettings, NetworkStatus, Port};
+use sideband_model::platform::BoardEeprom;
 
 use super::Baseboard;
 
@@ -12,6 +13,11 @@ const PORT: &str = "eth0";
 /// In a range that is kept for documentation.
 const ROUTER: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 1);
 const LEASE: Address = Address { address: Ipv4Addr::new(192, 0, 2, 10), prefix: 24, gateway: Some(ROUTER) };
+
+impl Baseboard {
+    /// Beside the update key. It stands for that field of the EEPROM, once it has been written.
+    pub const CHASSIS_ID_FILE: &str = "chassis-id";
+}
 
 impl System for Baseboard {
     fn run(&self, program: &Program) -> io::Result<()> {
@@ -25,6 +31,10 @@ impl System for Baseboard {
 
     fn publish_system_id(&self, id: &str) -> io::Result<()> {
         self.answer("").map(|()| self.state().seen.system_id = Some(id.into()))
+    }
+
+    fn store_chassis_id(&self, _: &BoardEeprom, id: &str) -> io::Result<()> {
+        std::fs::write(self.update_key.with_file_name(Self::CHASSIS_ID_FILE), id)
     }
 
     fn take_first_start(&self) -> bool {

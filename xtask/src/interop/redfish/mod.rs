@@ -4,6 +4,7 @@ pub(super) mod board;
 pub(super) mod clients;
 mod daemon;
 mod hardware;
+pub(super) mod lan;
 #[path = "../../../../crates/redfish/src/messages.rs"]
 mod messages;
 pub(super) mod privileges;

@@ -31,8 +31,16 @@ pub(super) struct Baseboard {
 pub(super) fn load(args: &Args, board: &str, host: &Simulation) -> Result<Option<Baseboard>> {
     let simulation = args.simulation.for_companion(board, host.state.join("baseboard"));
     let listen = (Ipv4Addr::LOCALHOST, 0).into();
-    let args =
-        Args { simulation, listen, without: Vec::new(), serve_mctp: Default::default(), baseboard: None };
+    let args = Args {
+        simulation,
+        listen,
+        without: Vec::new(),
+        serve_mctp: Default::default(),
+        baseboard: None,
+        lan: Default::default(),
+        #[cfg(feature = "dbus")]
+        dbus: None,
+    };
     Ok(Simulation::load(&args.simulation)?.map(|simulation| Baseboard { args, simulation }))
 }
 

@@ -1,6 +1,7 @@
 //! `sideband run`: the daemon on simulated hardware, in one process.
 
 mod baseboard;
+mod lan;
 mod summary;
 
 use std::cell::RefCell;
@@ -13,7 +14,7 @@ use sideband_bmc::{Daemon, Drivers, Machine, process};
 use sideband_host::identity::Identity;
 use sideband_host::{Claim, Service};
 use sideband_model::platform::Sku;
-use sideband_service::random_password;
+use sideband_service::{MAX_IPMI_PASSWORD_BYTES, random_password};
 use sideband_sim::{Baseboard, Hardware};
 use sideband_store::{Access, Store};
 use tokio::net::TcpListener;
@@ -46,6 +47,8 @@ pub(crate) struct Args {
     /// Also run this board, such as ubb8, as a baseboard that the first one aggregates
     #[arg(long, value_name = "BOARD")]
     baseboard: Option<String>,
+    #[command(flatten)]
+    lan: lan::Args,
 }
 
 pub(crate) fn run(args: Args) -> Result<Outcome> {
@@ -63,7 +66,7 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
 
 async fn simulate(args: &Args, simulation: &Simulation, listener: TcpListener) -> Result<Infallible> {
     let platform = &simulation.platform;
-    let sku = process::choose_sku(platform, args.simulation.chassis_id.as_deref());
+    let sku = process::choose_sku(platform, simulation.chassis_id.as_deref());
     let Started { hardware, socket, root_pem } = simulation.start(sku, &[])?;
     let what = match sku.slots.len() {
         0 => "it".to_owned(),
@@ -124,7 +127,7 @@ impl Bmc<'_> {
 
     fn chassis_id(&self) -> Option<String> {
         // Unless told otherwise, the unit was provisioned as the default SKU.
-        let chosen = self.args.simulation.chassis_id.as_deref().or(self.sku.chassis_id.as_deref());
+        let chosen = self.simulation.chassis_id.as_deref().or(self.sku.chassis_id.as_deref());
         chosen.map(str::trim).filter(|id| !id.is_empty()).map(String::from)
     }
 
@@ -157,6 +160,7 @@ impl Bmc<'_> {
         if let Some(address) = &self.args.dbus {
             daemon.gateway.serve_dbus(address.clone(), self.chassis_id());
         }
+        daemon.serve_lan(self.args.lan.addresses())?;
         let (service, inventory) = (daemon.service.clone(), daemon.inventory.clone());
         // A password that was changed over Redfish outlasts a reset and a power cut, as on a board.
         let mut login = None;
@@ -167,7 +171,10 @@ impl Bmc<'_> {
                 format!("cannot use the password in {} or {PASSWORD_FILE}", process::PASSWORD_VARIABLE)
             })?;
             store.write(PASSWORD_FILE, password.as_bytes(), Access::Secret)?;
+            self.args.lan.admit_admin(&service, &password).await?;
             login = Some(Login {
+                lan: &self.args.lan,
+                service: service.clone(),
                 address,
                 state: &self.simulation.state,
                 password: (!is_secret).then_some(password),
@@ -209,6 +216,6 @@ fn admin_password(store: &Store) -> Result<(String, bool)> {
     }
     Ok(match store.read(PASSWORD_FILE)? {
         Some(kept) => (String::from_utf8_lossy(&kept).trim_end_matches(['\r', '\n']).to_owned(), false),
-        None => (random_password()?, false),
+        None => (random_password()?.chars().take(MAX_IPMI_PASSWORD_BYTES).collect(), false),
     })
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use sideband_model::inventory::{Inventory, Module, ModuleState, Topology};
 use sideband_redfish::CERTIFICATE_FILE;
-use sideband_service::ADMIN;
+use sideband_service::{ADMIN, Service};
 use tokio::time::{sleep, timeout};
 
 use super::PASSWORD_FILE;
@@ -18,6 +18,8 @@ const FIRST_ANSWER: Duration = Duration::from_secs(3);
 const LIMIT: Duration = Duration::from_secs(30);
 
 pub(super) struct Login<'a> {
+    pub(super) lan: &'a super::lan::Args,
+    pub(super) service: Service,
     pub(super) address: SocketAddr,
     pub(super) state: &'a Path,
     /// `None` if it is not to be shown.
@@ -60,7 +62,10 @@ fn slots(topology: &Topology) -> String {
     output::table(std::iter::once(titles).chain(topology.modules.iter().map(|module| row(module))))
 }
 
-fn hints(topology: &Topology, Login { address, state, password }: &Login<'_>) -> Result<String> {
+fn hints(
+    topology: &Topology,
+    Login { lan, service, address, state, password }: &Login<'_>,
+) -> Result<String> {
     let host = if address.ip().is_unspecified() {
         format!("localhost:{}", address.port())
     } else {
@@ -94,6 +99,7 @@ fn hints(topology: &Topology, Login { address, state, password }: &Login<'_>) ->
         }
         None => text += &curl("Chassis"),
     }
+    text += &lan.hints(service, &quote_path(&state.join(PASSWORD_FILE)));
     Ok(text + "\nPress Ctrl-C to stop.\n")
 }
 

@@ -14,10 +14,10 @@ use sideband_service::Privilege::ConfigureManager;
 
 use super::order;
 use crate::body::Body;
-use crate::call::{Call, Outcome};
+use crate::call::{Call, Outcome, Reply};
 use crate::failure::Failure;
 use crate::messages;
-use crate::resources::View;
+use crate::resources::{View, protocols};
 use crate::router::Router;
 use crate::schema::{self, merge};
 
@@ -185,12 +185,17 @@ async fn patch_port(mut call: Call, [port]: [String; 1]) -> Outcome {
 }
 
 pub(in crate::resources) async fn patch_protocols(mut call: Call, []: [String; 0]) -> Outcome {
-    let ((settings, _), body) = (current(&call)?, &mut call.body);
-    let change = NetworkChange {
-        uses_ntp: body.optional("NTP/ProtocolEnabled")?,
-        time_servers: list(body, "NTP/NTPServers", json!(settings.time_servers), MAX_LISTED)?,
-        ..NetworkChange::default()
-    };
+    let settings = call.view().board.network.as_ref().and_then(|network| network.settings.clone());
+    let (body, mut change) = (&mut call.body, NetworkChange::default());
+    if let Some(settings) = settings {
+        change.uses_ntp = body.optional("NTP/ProtocolEnabled")?;
+        change.time_servers = list(body, "NTP/NTPServers", json!(settings.time_servers), MAX_LISTED)?;
+    }
+    let others = protocols::Change::read(&call.site, body)?;
     body.finish()?;
+    others.apply(&call.site).await?;
+    if change == NetworkChange::default() {
+        return Ok(Reply::Done);
+    }
     order(&call.site, BoardAction::Network(change)).await
 }

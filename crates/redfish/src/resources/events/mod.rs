@@ -6,6 +6,7 @@ mod post;
 mod push;
 mod stream;
 mod subscriptions;
+mod traps;
 mod trust;
 
 use std::collections::BTreeMap;

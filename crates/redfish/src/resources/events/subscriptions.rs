@@ -12,7 +12,7 @@ use sideband_service::lock;
 
 use super::feed::{RESOURCE_TYPES, SEVERITIES, unversioned};
 use super::push::{self, RetryPolicy, Trouble};
-use super::{Stored, stream};
+use super::{Stored, stream, traps};
 use crate::body::{Body, Reference};
 use crate::call::{Call, Outcome, Reply};
 use crate::failure::Failure;
@@ -72,6 +72,7 @@ pub(super) fn routes(router: &mut Router) {
         .at(&uri("{}"), move |view, [id]| stream_owner(view, id).map(|_| stream::describe(id)))
         .owned_by(move |view, [id]| stream_owner(view, id))
         .delete(OwnerOr(ConfigureManager), close_stream);
+    traps::routes(router);
 }
 
 pub(super) fn uri(id: impl Display) -> String {
@@ -158,7 +159,12 @@ impl Subscription {
 
 fn collection(view: &View) -> Value {
     let (stored, streams) = (view.site.events.stored.get(), lock(&view.site.events.streams));
-    let members = stored.subscriptions.keys().map(uri).chain(streams.open.keys().map(uri));
+    let members = stored
+        .subscriptions
+        .keys()
+        .map(uri)
+        .chain(streams.open.keys().map(uri))
+        .chain(traps::members(view.site));
     schema::EVENT_DESTINATION.collection(SUBSCRIPTIONS, "Subscriptions", members)
 }
 
@@ -254,6 +260,9 @@ fn read_new(call: &mut Call) -> Result<Subscription, Failure> {
 }
 
 async fn create(mut call: Call, []: [String; 0]) -> Outcome {
+    if traps::is_asked_for(&mut call)? {
+        return traps::create(call).await;
+    }
     let subscription = read_new(&mut call)?;
     let add = |stored: &mut Stored| {
         if stored.subscriptions.len() >= MAX_SUBSCRIPTIONS {
