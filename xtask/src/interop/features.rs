@@ -8,7 +8,7 @@ use crate::tools;
 /// The whole workspace is selected so that the other crates keep the features that `cargo test` built them with.
 pub(super) fn all_off(bench: &Bench) -> Result<String> {
     let mut cargo = tools::cargo();
-    cargo.args(["test", "--workspace", "--no-default-features", "--test", "run", "--test", "hardware"]);
+    cargo.args(["test", "--workspace", "--no-default-features", "--test", "run"]);
     let mut check = || {
         let printed = tools::run(&mut cargo)?;
         let state = tools::scratch_dir("features-off")?;
