@@ -53,6 +53,8 @@ struct Args {
     /// Reach a bus through kernel:INTERFACE, serial:PATH or smbus:PATH, in place of what the board says
     #[arg(long, value_name = "BUS=LINK")]
     link: Vec<LinkChoice>,
+    #[command(flatten)]
+    capturing: process::Capturing,
     /// Trust these root certificates, beside the board's own
     #[arg(long, value_name = "PEM")]
     trust: Vec<PathBuf>,
@@ -157,7 +159,7 @@ async fn serve(
         tracing::info!("{}: reached through {spec}", bus.name);
         Ok(spec.link(bus, &kernel))
     });
-    let links = links.collect::<Result<_>>()?;
+    let links = args.capturing.tap(links.collect::<Result<_>>()?)?;
     let drivers = Drivers { links, fru: Arc::new(Eeproms::linux()), extra_roots, extra_references };
     let listener = process::listen(args.listen.unwrap_or(openbmc::default_listen_address(&platform))).await?;
     let address = listener.local_addr()?;

@@ -6,9 +6,11 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
-use sideband_bus::link::LinkSpec;
+use sideband_bus::capture::{self, Capture};
+use sideband_bus::link::{Link, LinkSpec};
 use sideband_endpoint::Endpoint;
 use sideband_model::platform::{Platform, Sku};
 use sideband_store::Store;
@@ -123,6 +125,31 @@ impl ServeMctp {
             |path| Endpoint::open((path, self.serve_mctp_baud), platform, store, daemon.inventory.clone());
         daemon.endpoint = self.serve_mctp.as_deref().map(open).transpose()?;
         Ok(())
+    }
+}
+
+#[derive(clap::Args, Default)]
+pub struct Capturing {
+    /// Write every MCTP packet to this pcap file. When it is full it becomes FILE.1, and a new one starts
+    #[arg(long, value_name = "FILE")]
+    capture: Option<PathBuf>,
+    /// When the capture is full
+    #[arg(long, value_name = "MIB", requires = "capture", default_value_t = capture::DEFAULT_LIMIT >> 20, value_parser = clap::value_parser!(u64).range(1..=64))]
+    capture_size: u64,
+    #[arg(skip)]
+    file: std::sync::OnceLock<Arc<Capture>>,
+}
+
+impl Capturing {
+    /// The links of a later boot go on in the same file.
+    pub fn tap(&self, links: Vec<Arc<dyn Link>>) -> Result<Vec<Arc<dyn Link>>> {
+        if let (Some(path), None) = (&self.capture, self.file.get()) {
+            let _ = self.file.set(Capture::create(path, self.capture_size << 20)?);
+        }
+        if let Some(file) = self.file.get() {
+            links.iter().for_each(|link| link.capture_to(file));
+        }
+        Ok(links)
     }
 }
 

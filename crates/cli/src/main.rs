@@ -1,13 +1,11 @@
 //! `sideband`, the workstation tool.
 
 mod commands;
-mod output;
 
 use std::process::ExitCode;
 
 use clap::Parser;
-
-use crate::output::Outcome;
+use sideband_bench::output;
 
 /// Describe a board once; check it, simulate it and manage its accelerators.
 ///
@@ -20,14 +18,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    match Cli::parse().command.run() {
-        Ok(Outcome::Good) => ExitCode::SUCCESS,
-        Ok(Outcome::FailedCheck) => ExitCode::from(1),
-        Err(error) => {
-            eprintln!("error: {error:#}");
-            ExitCode::from(2)
-        }
-    }
+    output::exit_code(Cli::parse().command.run())
 }
 
 #[cfg(test)]

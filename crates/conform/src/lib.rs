@@ -6,9 +6,11 @@
 
 mod device;
 mod findings;
+pub mod report;
 mod rule;
 mod run;
 mod tally;
+pub mod ubb;
 
 pub use device::{
     Change, DEVICE_RULES, DeviceArgs, FruSource, Hook, Options, Switch, UpdateFile, judge_fru, judge_link,

@@ -26,6 +26,9 @@ pub struct LinkOptions {
     /// The baud rate or bus clock [default: 115200 for serial:, otherwise 400000]
     #[arg(long, value_name = "BITS_PER_SECOND", value_parser = clap::value_parser!(u32).range(1200..))]
     pub speed: Option<u32>,
+    /// Give this UART to the kernel for the run. The first becomes mctpserial0
+    #[arg(long, value_name = "TTY")]
+    pub mctp_serial: Option<PathBuf>,
     /// This end's EID [default: 8]
     #[arg(long, value_name = "EID", value_parser = eid)]
     pub local_eid: Option<u8>,

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use sideband_bus::capture::{self, Capture};
-use sideband_bus::link::{Kernel, Link, LinkSpec};
+use sideband_bus::link::{Kernel, Link, LinkSpec, Tty};
 use sideband_bus::{Bus, Endpoint};
 use sideband_model::platform;
 use tokio::task::JoinHandle;
@@ -32,6 +32,8 @@ pub struct Session {
     /// Whether every address may be tried.
     pub(crate) simulated: bool,
     carrier: JoinHandle<Infallible>,
+    /// Its interface lasts as long as this is open.
+    attached: Option<Tty>,
 }
 
 impl Session {
@@ -41,13 +43,18 @@ impl Session {
                 .map_err(|cause| SessionError::Link(format!("cannot open {}: {cause}", path.display())))?;
         }
         let settings = options.bus(spec);
+        let attach = |tty: &std::path::Path| {
+            let attached = Kernel::attach_serial(tty, settings.bits_per_second);
+            attached.map_err(|cause| SessionError::Link(format!("--mctp-serial {}: {cause}", tty.display())))
+        };
+        let attached = options.mctp_serial.as_deref().map(attach).transpose()?;
         let link = spec.link(&settings, &Kernel::default());
         let simulated = !matches!(spec, LinkSpec::Kernel(_));
         if link.is_shared()? && !simulated && options.address.is_empty() && options.eid.is_empty() {
             return Err(SessionError::WouldScan);
         }
         let mut session = Self::over(settings, link, options).await?;
-        session.simulated = simulated;
+        (session.simulated, session.attached) = (simulated, attached);
         Ok(session)
     }
 
@@ -68,7 +75,7 @@ impl Session {
         let carrier = tokio::spawn(async move { carried.run().await });
         // A kernel interface is set up when its link first runs.
         tokio::task::yield_now().await;
-        Ok(Self { bus, link, options: options.clone(), simulated: true, carrier })
+        Ok(Self { bus, link, options: options.clone(), simulated: true, carrier, attached: None })
     }
 
     pub fn endpoint(&self, found: &Found) -> Endpoint {

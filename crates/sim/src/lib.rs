@@ -17,6 +17,7 @@ mod port;
 mod random;
 pub mod root_of_trust;
 mod scenario;
+mod twins;
 
 use std::io;
 use std::path::PathBuf;

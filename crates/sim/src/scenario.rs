@@ -1,9 +1,12 @@
 //! Scenarios: what kind of devices there are, and what goes wrong when.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
 use sideband_model::platform::Sku;
+use sideband_probe::twin::Twin;
 
 use crate::Fault;
 
@@ -64,6 +67,9 @@ pub struct Scenario {
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Devices {
+    /// Recorded devices, by their slots' positions.
+    #[serde(skip)]
+    pub twins: BTreeMap<usize, Arc<Twin>>,
     pub answer_ms: u16,
     /// Sensors of these kinds alone, in place of the usual mix.
     pub thermal_sensors: Option<SensorCount>,
@@ -145,6 +151,7 @@ impl Scenario {
 impl Default for Devices {
     fn default() -> Self {
         Self {
+            twins: BTreeMap::new(),
             answer_ms: 2,
             thermal_sensors: None,
             pldm_monitoring: true,

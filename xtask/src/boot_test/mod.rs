@@ -1,5 +1,6 @@
 //! `cargo xtask boot-test`: real images, on QEMU's AST2600 and AST2500.
 
+mod bench;
 mod bmc;
 mod board;
 mod flash;
@@ -27,6 +28,7 @@ const CHECKS: &[Check] = &[
     ("network", "arm-node", network::check),
     ("board-hardware", "arm-node", board::check),
     ("bmc-update", "arm-node", update::check),
+    ("bench", "arm-node", bench::check),
     ("ast2500", "romed8hm3", flash::ast2500),
 ];
 const PASSWORD: &str = "only-on-loopback";

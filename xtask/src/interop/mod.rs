@@ -1,5 +1,6 @@
 //! Our daemon agreeing with our simulator proves nothing. These suites meet outside bytes and programs.
 
+mod capture;
 mod dbus;
 mod dts;
 mod exchanges;
@@ -27,6 +28,8 @@ type Suite = (&'static str, fn(&Bench) -> Result<String>);
 const SUITES: &[Suite] = &[
     ("dbus-busctl", dbus::view::busctl),
     ("dbus-guest", dbus::guest::follows_mctpd),
+    ("capture-pymctp", capture::read_by_pymctp),
+    ("conform-ubb8", redfish::conform::ubb8),
     ("dts-linux-boards", dts::linux_boards),
     ("dts-shipped-boards-pass", dts::shipped_boards_pass),
     ("dts-outlines", dts::outlines),

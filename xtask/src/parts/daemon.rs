@@ -1,4 +1,4 @@
-//! `sideband-bmc`, cross-built.
+//! `sideband-bmc` or `sideband-bench`, cross-built.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -8,18 +8,12 @@ use anyhow::{Context, Result, ensure};
 use super::{Architecture, Cache};
 use crate::tools;
 
-pub(super) fn build(cache: &Cache, architecture: &Architecture) -> Result<PathBuf> {
+pub(super) fn build(cache: &Cache, architecture: &Architecture, program: &str) -> Result<PathBuf> {
     let (target, compiler) = (architecture.rust, format!("{}-gcc", architecture.gnu));
-    println!("Daemon: building for {target}");
+    println!("{program}: building for {target}");
     architecture.install_compiler()?;
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(tools::workspace_root()).args([
-        "build",
-        "--package",
-        "sideband-bmc",
-        "--bin",
-        "sideband-bmc",
-    ]);
+    cargo.current_dir(tools::workspace_root()).args(["build", "--package", program, "--bin", program]);
     cargo.args(["--profile", "firmware", "--target", target, "--target-dir"]).arg(cache.path("daemon"));
     let name = target.replace('-', "_");
     cargo
@@ -37,8 +31,8 @@ pub(super) fn build(cache: &Cache, architecture: &Architecture) -> Result<PathBu
             .env("RUSTC_BOOTSTRAP", "1")
             .env("__CARGO_TESTS_ONLY_SRC_ROOT", source);
     }
-    ensure!(cargo.status()?.success(), "the daemon's build failed");
-    Ok(cache.path("daemon").join(target).join("firmware/sideband-bmc"))
+    ensure!(cargo.status()?.success(), "the build of {program} failed");
+    Ok(cache.path("daemon").join(target).join("firmware").join(program))
 }
 
 /// From conda-forge, for a toolchain that rustup cannot add to.

@@ -25,6 +25,9 @@ pub(crate) struct Args {
     /// More for U-Boot's device tree, such as the u-boot-key.dtsi of `sideband image --key`
     #[arg(long, value_name = "FILE")]
     u_boot_dtsi: Option<PathBuf>,
+    /// Build only sideband-bench, for the board's SoC
+    #[arg(long, conflicts_with = "u_boot_dtsi")]
+    bench: bool,
 }
 
 /// A processor, as Rust, GCC and Debian name it.
@@ -116,6 +119,10 @@ fn empty_folder(folder: &Path) -> Result<()> {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
+    if args.bench {
+        println!("Copy this to the BMC: {}", bench(&args.board)?.display());
+        return Ok(());
+    }
     let extra_nodes = args.u_boot_dtsi.as_ref().map(fs::read_to_string).transpose();
     let parts = build(&args.board, &extra_nodes.context("cannot read --u-boot-dtsi")?.unwrap_or_default())?;
     println!("The parts are in {0}. Next:\n  sideband image {1} --parts {0}", parts.display(), args.board);
@@ -139,7 +146,7 @@ pub(crate) fn build(board: &str, u_boot_nodes: &str) -> Result<PathBuf> {
     }
     println!("Root file system: BusyBox and glibc for {}", architecture.debian);
     root::build(&cache, &architecture, &out.join("rootfs"))?;
-    fs::copy(daemon::build(&cache, &architecture)?, out.join("sideband-bmc"))?;
+    fs::copy(daemon::build(&cache, &architecture, "sideband-bmc")?, out.join("sideband-bmc"))?;
     if !has_sources {
         println!(
             "Debian's Linux and U-Boot cannot run an {soc} board: add its vendor's Image and u-boot.bin."
@@ -150,7 +157,13 @@ pub(crate) fn build(board: &str, u_boot_nodes: &str) -> Result<PathBuf> {
 
 /// The daemon alone, cross-built.
 pub(crate) fn daemon_for(soc: Soc) -> Result<PathBuf> {
-    daemon::build(&Cache::open()?, &Architecture::of(soc))
+    daemon::build(&Cache::open()?, &Architecture::of(soc), "sideband-bmc")
+}
+
+pub(crate) fn bench(board: &str) -> Result<PathBuf> {
+    let cache = Cache::open()?;
+    let board = load(board, None).or_else(|_| load(board, Some(&kernel::source(&cache)?)))?;
+    daemon::build(&cache, &Architecture::of(board.soc()), "sideband-bench")
 }
 
 /// Linux 6.1 describes only the older SoCs in full, so the others are read with their outlines.

@@ -88,10 +88,12 @@ impl Roots {
 
     /// The verdict on a slot's content.
     pub(crate) fn judge(&self, slot: &[u8], hash: Hash, now: Option<SystemTime>) -> Check {
-        let Chain(chain) = &match Chain::parse(slot, hash) {
-            Ok(chain) => chain,
-            Err(why) => return Check::Failed(why),
-        };
+        Chain::parse(slot, hash)
+            .map_or_else(Check::Failed, |Chain(chain)| self.judge_certificates(&chain, now))
+    }
+
+    /// The root comes first.
+    pub(crate) fn judge_certificates(&self, chain: &[X509Certificate<'_>], now: Option<SystemTime>) -> Check {
         let parsed = self.certificates.iter().filter_map(|der| X509Certificate::from_der(der).ok());
         let roots: Vec<_> = parsed.map(|(_, root)| root).collect();
         let mut refusal = None;

@@ -27,6 +27,10 @@ pub(crate) enum Command {
     Inject(inject::Args),
     /// Serve a board's simulated devices, for another program to manage
     Sim(sim::Args),
+    /// Show what is on an MCTP link, or record it as a twin
+    Probe(sideband_bench::probe::Args),
+    /// Judge devices, or a Redfish service, by each clause of OCP's specification
+    Conform(Box<remote::conform::Args>),
     /// Start, check and generate from a board's three files
     Board(board::Args),
     /// Build a board's flash image
@@ -51,7 +55,7 @@ pub(crate) enum Command {
     Update(remote::update::Args),
     /// Collect logs or a self test through any Redfish BMC, and download them
     Dump(remote::dump::Args),
-    /// Show one message, field by field
+    /// Show one message field by field, or a capture as a conversation
     Decode(decode::Args),
 }
 
@@ -61,6 +65,8 @@ impl Command {
             Self::Run(args) => run::run(args),
             Self::Inject(args) => inject::run(args),
             Self::Sim(args) => sim::run(args),
+            Self::Probe(args) => sideband_bench::probe::run(&args),
+            Self::Conform(args) => remote::conform::run(*args),
             Self::Board(args) => board::run(args),
             Self::Image(args) => firmware::image::image(&args),
             Self::Release(args) => firmware::image::release(&args),

@@ -4,8 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use sideband_bench::{files, output};
 use sideband_board::Board;
 use sideband_model::platform::{Platform, Sku};
+use sideband_probe::twin::{self, TwinFile};
 use sideband_sim::inject::InjectSocket;
 use sideband_sim::pki::Pki;
 use sideband_sim::{Baseboard, Hardware, SCENARIOS, Scenario, SimError};
@@ -29,6 +31,9 @@ pub(super) struct Args {
     /// A built-in scenario, such as `reference` or `overheating`, or a scenario file
     #[arg(long, value_name = "NAME|FILE", default_value = "default")]
     scenario: String,
+    /// Put the devices that `sideband probe --record` saved in the board's slots. May be repeated
+    #[arg(long, value_name = "[SLOT=]FILE")]
+    twin: Vec<String>,
     /// The folder for keys, accounts and settings [default: .sideband/BOARD]
     #[arg(long, value_name = "DIR")]
     state: Option<PathBuf>,
@@ -41,7 +46,7 @@ impl Args {
     /// For another board, as it comes, that runs beside this one.
     pub(super) fn for_companion(&self, board: &str, state: PathBuf) -> Self {
         let (scenario, kernel) = ("default".into(), self.kernel.clone());
-        Self { board: board.into(), chassis_id: None, scenario, state: Some(state), kernel }
+        Self { board: board.into(), chassis_id: None, scenario, twin: Vec::new(), state: Some(state), kernel }
     }
 }
 
@@ -65,7 +70,27 @@ impl Simulation {
         let Some(board) = board::load(&args.board, args.kernel.as_deref())? else { return Ok(None) };
         let state = args.state.clone().unwrap_or_else(|| Path::new(STATE_ROOT).join(&board.platform().board));
         let written = || std::fs::read_to_string(state.join("sim").join(Baseboard::CHASSIS_ID_FILE)).ok();
-        Self::of(&board, args.chassis_id.clone().or_else(written).as_deref(), &args.scenario, &state)
+        let chassis_id = args.chassis_id.clone().or_else(written);
+        let simulation = Self::of(&board, chassis_id.as_deref(), &args.scenario, &state)?;
+        simulation.map_or(Ok(None), |simulation| simulation.with_twins(args, chassis_id.as_deref()))
+    }
+
+    fn with_twins(mut self, args: &Args, chassis_id: Option<&str>) -> Result<Option<Self>> {
+        let chosen = chassis_id.and_then(|id| self.platform.sku(id.trim()));
+        for given in &args.twin {
+            let in_slot = given.split_once('=').filter(|_| !Path::new(given).exists());
+            let (slot, path) = in_slot.map_or((None, given.as_str()), |(slot, path)| (Some(slot), path));
+            let file = TwinFile::parse(&files::read_text(Path::new(path), twin::MAX_FILE_BYTES)?);
+            let sku = chosen.unwrap_or(&self.platform.default_sku);
+            match file.and_then(|file| self.scenario.add_twins(sku, slot, file)) {
+                Ok(slots) => output::print(&format!("{path} stands in for {}\n", slots.join(", ")))?,
+                Err(why) => {
+                    eprintln!("error: twin {given}: {why}");
+                    return Ok(None);
+                }
+            }
+        }
+        Ok(Some(self))
     }
 
     /// For a board that has been read.

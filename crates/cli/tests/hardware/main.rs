@@ -5,6 +5,7 @@
 mod aggregation;
 mod attestation;
 mod board;
+mod conformance;
 mod control;
 mod ctam;
 mod rig;

@@ -1,6 +1,7 @@
 //! The main job, through the real program and HTTPS.
 #![cfg(test)]
 
+mod bench;
 mod rig;
 
 use std::fs;

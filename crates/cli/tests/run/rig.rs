@@ -25,7 +25,7 @@ pub(crate) struct Run {
     _output: Lines<BufReader<ChildStdout>>,
 }
 
-struct Process(Child);
+pub(crate) struct Process(pub(crate) Child);
 
 impl Drop for Process {
     fn drop(&mut self) {

@@ -19,6 +19,7 @@ use sideband_wire::{Rest, Wire};
 use super::design::{self, SensorDesign};
 use super::identity::Identity;
 use super::load::Load;
+use super::twin::Replay;
 use super::vendor::Vendor;
 use super::{Product, logs, monitoring};
 use crate::flash::Chip;
@@ -39,6 +40,7 @@ pub(super) struct Firmware {
     vendor: Option<Vendor>,
     update_agent: Eid,
     is_activating: bool,
+    twin: Option<Replay>,
 }
 
 fn trust_fault(fault: &Fault) -> Option<TrustFault> {
@@ -91,7 +93,7 @@ impl Firmware {
         let version = chip.version();
         // A GPU cannot keep its calibration while its flash is erased.
         let metadata = if product == Product::Gpu { identity.uuid().repeat(6) } else { Vec::new() };
-        Ok(Self {
+        let mut firmware = Self {
             port: Port::new(control, settings.discovery_notify),
             root_of_trust: RootOfTrust::new(
                 pki,
@@ -113,7 +115,14 @@ impl Firmware {
             vendor,
             update_agent: Eid::NULL,
             is_activating: false,
-        })
+            twin: None,
+        };
+        if let Some(twin) = settings.twins.get(&position) {
+            firmware.twin =
+                Some(Replay::install(twin.clone(), &mut firmware.port.control, &mut firmware.terminus));
+            firmware.vendor = None;
+        }
+        Ok(firmware)
     }
 
     pub(super) fn serve(
@@ -132,6 +141,9 @@ impl Firmware {
                 .then(|| [vec![message_type], self.root_of_trust.handle(request)].concat());
         }
         let call = Call::read(&message.bytes)?;
+        if let Some(response) = self.twin.as_mut().and_then(|twin| twin.serve(&call, &mut self.terminus)) {
+            return Some(response);
+        }
         match call.header.protocol {
             Protocol::Control => self.port.serve_control(&call, message.source),
             Protocol::Pldm(_) if call.is_request() => {
@@ -196,6 +208,9 @@ impl Firmware {
             return ControlFlow::Break(());
         }
         let Some(platform) = &mut self.terminus.platform else { return ControlFlow::Continue(()) };
+        if let Some(twin) = &self.twin {
+            return twin.work(platform);
+        }
         monitoring::measure(self.product, platform, self.terminus.tid, &self.sensors, faults, load, random);
         if !faults.contains(&Fault::StuckCap) {
             platform.effecters.settle_values();
@@ -228,7 +243,7 @@ impl Firmware {
 
     pub(super) fn redescribe(&mut self, settings: &Devices, faults: &BTreeSet<Fault>) {
         self.sensors = self.product.sensors(settings.thermal_sensors, faults.contains(&Fault::ExtraSensor));
-        if let Some(platform) = &mut self.terminus.platform {
+        if let (Some(platform), None) = (&mut self.terminus.platform, &self.twin) {
             let new = monitoring::platform(self.product, platform.uuid, settings, &self.sensors, faults);
             monitoring::redescribe(platform, self.terminus.tid, new);
         }

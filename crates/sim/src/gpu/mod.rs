@@ -9,6 +9,7 @@ mod logs;
 mod monitoring;
 mod pcie_part;
 mod product;
+mod twin;
 mod vendor;
 
 use std::collections::BTreeSet;
@@ -163,6 +164,9 @@ impl Gpu {
     pub(crate) fn eeprom(&self) -> Option<Vec<u8>> {
         let readable = !self.has(Fault::Removed) && !self.has(Fault::FruSilent);
         let readable = readable && (self.powered || !self.has(Fault::FruNeedsPower));
+        if let Some(twin) = self.settings.twins.get(&self.position) {
+            return Some(twin.eeprom.clone()).filter(|image| readable && !image.is_empty());
+        }
         let identity = Identity::new(self.product, self.position, self.has(Fault::SwappedCard));
         readable.then(|| departures::eeprom(&self.faults, identity.fru()))?
     }

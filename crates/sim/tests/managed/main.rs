@@ -8,6 +8,7 @@ mod description;
 mod diagnostics;
 mod events;
 mod lifecycle;
+mod probe;
 mod rig;
 mod scheduling;
 mod soak;

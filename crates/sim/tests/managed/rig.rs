@@ -46,10 +46,14 @@ impl Rig {
     /// `scenario` is a built-in one's name, or a file's text.
     pub(crate) fn start(platform: Platform, scenario: &str) -> Self {
         let scenario = Scenario::built_in(scenario).unwrap_or_else(|| Scenario::parse(scenario).unwrap());
+        Self::of(platform, &scenario)
+    }
+
+    pub(crate) fn of(platform: Platform, scenario: &Scenario) -> Self {
         let state = tempfile::tempdir().unwrap();
         let pki = Pki::open(state.path().join("sim")).unwrap();
         let policy = Policy::new(&platform.attestation, &[pki.root_pem().into()]).unwrap();
-        let hardware = Hardware::new(&platform.default_sku, &scenario, pki, &[]).unwrap();
+        let hardware = Hardware::new(&platform.default_sku, scenario, pki, &[]).unwrap();
         let player = hardware.clone();
         tokio::spawn(async move { player.play().await });
         Self::boot(platform, hardware, policy, state)

@@ -2,6 +2,7 @@
 
 pub(super) mod board;
 pub(super) mod clients;
+pub(super) mod conform;
 mod daemon;
 mod hardware;
 pub(super) mod lan;

@@ -1,5 +1,6 @@
 //! What the commands for any Redfish BMC share: logging in, and following a task.
 
+pub(super) mod conform;
 pub(super) mod dump;
 pub(super) mod update;
 
@@ -28,6 +29,13 @@ pub(super) struct Login {
     /// The BMC, such as https://bmc.example
     #[arg(long, env = "SIDEBAND_URL")]
     url: String,
+    #[command(flatten)]
+    credentials: Credentials,
+}
+
+#[derive(clap::Args)]
+#[group(skip)]
+struct Credentials {
     #[arg(long, env = "SIDEBAND_USER", default_value = "admin")]
     user: String,
     /// Other users of this machine can see an argument. Without any, it is asked for
@@ -47,9 +55,14 @@ pub(super) struct Login {
 impl Login {
     /// Runs `work` with the client and the service's root.
     fn with_service<T>(&self, work: impl AsyncFnOnce(&Redfish, &Value) -> Result<T>) -> Result<T> {
-        let text = if self.url.contains("://") { self.url.clone() } else { format!("https://{}", self.url) };
-        let url = Url::parse(&text)
-            .context("--url takes a URL such as https://bmc.example, without credentials")?;
+        self.credentials.with_service(&self.url, work)
+    }
+}
+
+impl Credentials {
+    fn with_service<T>(&self, url: &str, work: impl AsyncFnOnce(&Redfish, &Value) -> Result<T>) -> Result<T> {
+        let text = if url.contains("://") { url.into() } else { format!("https://{url}") };
+        let url = Url::parse(&text).context("give a URL such as https://bmc.example, without credentials")?;
         let trust = if url.is_https { self.trust()? } else { Trust::Anyone };
         let client = Redfish::new(url, trust, &self.user, &self.password()?);
         let run = async {

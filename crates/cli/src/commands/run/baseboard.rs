@@ -40,6 +40,7 @@ pub(super) fn load(args: &Args, board: &str, host: &Simulation) -> Result<Option
         lan: Default::default(),
         #[cfg(feature = "dbus")]
         dbus: None,
+        capturing: Default::default(),
     };
     Ok(Simulation::load(&args.simulation)?.map(|simulation| Baseboard { args, simulation }))
 }

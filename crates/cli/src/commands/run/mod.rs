@@ -32,6 +32,8 @@ const UPDATE_KEY_FILE: &str = "sim/update-key.pem";
 pub(crate) struct Args {
     #[command(flatten)]
     simulation: simulation::Args,
+    #[command(flatten)]
+    capturing: process::Capturing,
     /// Where to serve HTTPS
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8443")]
     listen: SocketAddr,
@@ -142,7 +144,7 @@ impl Bmc<'_> {
         let (store, address) = (self.store.borrow().clone(), listener.local_addr()?);
         let (links, far_ends) = self.hardware.links();
         let drivers = Drivers {
-            links,
+            links: self.args.capturing.tap(links)?,
             fru: self.hardware.fru_reader(),
             extra_roots: vec![self.root_pem.clone()],
             extra_references: self.hardware.references(),

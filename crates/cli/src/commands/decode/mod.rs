@@ -1,4 +1,6 @@
-//! `sideband decode`: one message, field by field, through the daemon's own decoders.
+//! `sideband decode`: one message field by field, or a capture, through the daemon's own decoders.
+
+mod conversation;
 
 use anyhow::{Result, bail};
 use clap::ValueEnum;
@@ -7,17 +9,23 @@ use sideband_wire::command::Header;
 use sideband_wire::mctp::MessageType;
 use sideband_wire::pldm::pdr::Pdr;
 use sideband_wire::{DecodeError, Field, Reader, Value, spdm};
+use std::path::Path;
 
 use crate::output::{self, Outcome};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// What the bytes are
-    #[arg(ignore_case = true)]
-    protocol: Protocol,
-    /// The bytes. Spaces, commas, colons and `0x` may stand between them
-    #[arg(required = true, value_name = "HEX")]
+    /// A pcap file, or what the bytes are: mctp, pldm, pdr, spdm or vdm
+    ///
+    /// mctp and vdm start at the type byte, pldm and pdr at their header, and spdm at the version byte.
+    #[arg(value_name = "FILE|PROTOCOL")]
+    what: String,
+    /// The bytes, as hex or as an array from C or Python
+    #[arg(value_name = "HEX")]
     hex: Vec<String>,
+    /// Show every field of each message in a capture
+    #[arg(long)]
+    fields: bool,
     /// Print one JSON document
     #[arg(long)]
     json: bool,
@@ -67,6 +75,14 @@ struct FieldReport {
 }
 
 pub(crate) fn run(args: Args) -> Result<Outcome> {
+    let protocol = match (Protocol::from_str(&args.what, true), args.hex.as_slice()) {
+        (Ok(protocol), [_, ..]) => protocol,
+        (Ok(_), []) => bail!("give the bytes after {}", args.what),
+        (Err(_), []) => return conversation::run(Path::new(&args.what), args.json, args.fields),
+        (Err(_), _) => {
+            bail!("{:?} is no protocol: give mctp, pldm, pdr, spdm or vdm, or a capture alone", args.what)
+        }
+    };
     let bytes = match parse_hex(&args.hex.join(" ")) {
         Ok(bytes) => bytes,
         Err(error) => {
@@ -74,7 +90,7 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
             return Ok(Outcome::FailedCheck);
         }
     };
-    let report = decode(args.protocol, &bytes);
+    let report = decode(protocol, &bytes);
     if args.json {
         output::print_json(&report)?;
     } else {
@@ -87,7 +103,9 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
 
 fn parse_hex(text: &str) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    for word in text.split(|c: char| c.is_whitespace() || ",:".contains(c)).filter(|word| !word.is_empty()) {
+    let text = text.replace("\\x", " 0x");
+    let is_between = |c: char| c.is_whitespace() || ",:;-[]{}\"'\u{feff}".contains(c);
+    for word in text.split(is_between).filter(|word| !word.is_empty()) {
         let prefixed = word.strip_prefix("0x").or_else(|| word.strip_prefix("0X"));
         let digits = match prefixed {
             Some(digit) if digit.len() == 1 => format!("0{digit}"),
@@ -175,7 +193,15 @@ mod tests {
 
     #[test]
     fn hex_is_taken_as_people_paste_it() {
-        for text in ["00800a", "00 80 0A", "0x00, 0X80, 0xa", "00:80:0a\r\n"] {
+        for text in [
+            "00800a",
+            "00 80 0A",
+            "0x00, 0X80, 0xa",
+            "00:80:0a\r\n",
+            "{0x00, 0x80, 0x0a};",
+            r"\x00\x80\x0a",
+            "00-80-0A",
+        ] {
             assert_eq!(parse_hex(text).unwrap(), [0, 0x80, 0x0a], "{text}");
         }
         assert!(parse_hex("00 8").unwrap_err().to_string().starts_with("\"8\", after 1 bytes"));

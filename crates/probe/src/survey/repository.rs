@@ -1,0 +1,77 @@
+//! Walking a repository of PDRs, and keeping each record as it came.
+
+use std::collections::BTreeSet;
+
+use sideband_wire::Wire;
+use sideband_wire::checksum::crc8;
+use sideband_wire::pldm::TransferOperation;
+use sideband_wire::pldm::pdr::{Body, Pdr};
+use sideband_wire::pldm::repository::{GetPdr, GetRepositoryInfo, GetRepositorySignature};
+
+use super::Asker;
+use crate::twin::Record;
+
+const MAX_RECORDS: usize = 4096;
+const MAX_RECORD_SIZE: usize = 4096;
+const PART_SIZE: u16 = 256;
+/// Of a bad record, in its report.
+const BYTES_SHOWN: usize = 128;
+
+pub(super) async fn read(asker: &mut Asker) -> Vec<Body> {
+    // For the twin.
+    asker.try_for(GetRepositoryInfo {}).await;
+    asker.try_for(GetRepositorySignature {}).await;
+    let (mut records, mut handle, mut seen) = (Vec::new(), 0, BTreeSet::new());
+    while let Some((bytes, next)) = transfer(asker, handle).await {
+        match Pdr::decode(&bytes) {
+            Ok(pdr) => {
+                seen.extend((handle == 0).then_some(pdr.record_handle));
+                records.push(pdr.body);
+            }
+            Err(why) => {
+                let shown = hex::encode(bytes.get(..BYTES_SHOWN).unwrap_or(&bytes));
+                asker.note(format!("PDR {handle} is malformed: {why}. Its bytes: {shown}"));
+            }
+        }
+        seen.insert(handle);
+        asker.twin.pdrs.push(Record { handle, bytes });
+        match next {
+            0 => break,
+            _ if seen.contains(&next) => asker.note(format!("PDR {handle} leads back to PDR {next}")),
+            _ if seen.len() > MAX_RECORDS => {
+                asker.note(format!("only the first {MAX_RECORDS} PDRs are read"))
+            }
+            _ => {
+                handle = next;
+                continue;
+            }
+        }
+        break;
+    }
+    records
+}
+
+/// The record, and the next one's handle.
+async fn transfer(asker: &mut Asker, record_handle: u32) -> Option<(Vec<u8>, u32)> {
+    let mut bytes = Vec::new();
+    let mut request = GetPdr {
+        record_handle,
+        data_transfer_handle: 0,
+        transfer_operation_flag: TransferOperation::FIRST,
+        request_count: PART_SIZE,
+        record_change_number: 0,
+    };
+    loop {
+        let part = asker.ask_unrecorded(request.clone()).await?;
+        bytes.extend(&part.record_data);
+        if part.transfer_flag.is_last() || part.record_data.is_empty() || bytes.len() > MAX_RECORD_SIZE {
+            if !part.transfer_flag.is_last() || part.transfer_crc8.is_some_and(|crc| crc != crc8(&bytes)) {
+                asker.note(format!("the transfer of PDR {record_handle} did not end, or has a wrong CRC"));
+            }
+            return Some((bytes, part.next_record_handle));
+        }
+        request.data_transfer_handle = part.next_data_transfer_handle;
+        request.transfer_operation_flag = TransferOperation::NEXT;
+        request.record_change_number = Pdr::change_number_of(&bytes).unwrap_or(0);
+    }
+}
