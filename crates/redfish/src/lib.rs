@@ -17,6 +17,7 @@ mod router;
 mod schema;
 mod server;
 mod tls;
+mod web;
 
 use std::path::PathBuf;
 

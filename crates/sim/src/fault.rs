@@ -51,6 +51,7 @@ faults! {
     EidClash "eid-clash" Restarting "starts with EID 8",
     FixedEid "fixed-eid" Restarting "has an EID that cannot be changed",
     ZeroUuid "zero-uuid" Restarting "has a UUID of zeros",
+    MarkupName "markup-name" Restarting "has a FRU whose model is a script tag, which a client must show as text",
     SwappedCard "swapped-card" Restarting "is exchanged for one with another serial number",
     FruSilent "fru-silent" Lasting "has a FRU EEPROM that does not answer",
     EndlessTransfer "endless-transfer" Restarting "has a PDR repository and a FRU table that never end",

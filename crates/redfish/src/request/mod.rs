@@ -1,5 +1,6 @@
 //! One request: who asks, for what, and the answer. Nothing of a body is read until its sender has been admitted.
 
+mod beside;
 mod change;
 pub(crate) mod json;
 mod login;
@@ -41,6 +42,11 @@ async fn dispatch(
     request: Request<Incoming>,
 ) -> Result<Response, Failure> {
     let (head, body) = request.into_parts();
+    if !head.uri.path().starts_with("/redfish")
+        && let Some(response) = Box::pin(beside::answer(site, client, &head)).await?
+    {
+        return Ok(response);
+    }
     let path = percent_decode_str(head.uri.path()).decode_utf8_lossy();
     // A POST to a collection's `Members` is a POST to the collection.
     let path =

@@ -66,6 +66,7 @@ mod certificates;
 mod dumps;
 pub(crate) mod events;
 mod logs;
+pub(crate) mod metrics;
 mod protocols;
 mod registries;
 mod root;

@@ -55,7 +55,7 @@ pub(super) fn neighbours<'a>(view: &'a View, module: &'a Module) -> impl Iterato
 }
 
 /// Those that the board wires, and those that the device tells of.
-fn all<'a>(view: &'a View, module: &'a Module) -> impl Iterator<Item = Port<'a>> {
+pub(super) fn all<'a>(view: &'a View, module: &'a Module) -> impl Iterator<Item = Port<'a>> {
     let counted = view.count(module, Metric::PortCount).and_then(|count| usize::try_from(count).ok());
     let pcie = module.parts(EntityKind::Pcie).len().max(1);
     let others = module.parts(EntityKind::Link).len().max(counted.unwrap_or(0));
@@ -86,7 +86,7 @@ fn collection(view: &View, module: &Module) -> Option<Value> {
 }
 
 impl<'a> Port<'a> {
-    fn id(self) -> String {
+    pub(super) fn id(self) -> String {
         format!("{}_{}", if self.is_pcie { "PCIe" } else { "Link" }, self.number)
     }
 

@@ -46,7 +46,7 @@ fn baseboard_state(view: &View) -> &'static str {
 }
 
 /// The worst of a module, its sensors and its ports.
-fn rollup(view: &View, module: &Module) -> Option<Health> {
+pub(super) fn rollup(view: &View, module: &Module) -> Option<Health> {
     module.health_rollup(view.now).max(ports::worst_health(view, module))
 }
 

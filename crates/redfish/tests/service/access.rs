@@ -18,6 +18,8 @@ async fn without_credentials_only_the_entry_points_can_be_read() {
     let rig = Rig::start().await;
     let mut stranger = rig.connect().await;
     let open = [
+        "/",
+        "/web/main.js",
         "/redfish",
         "/redfish/",
         "/redfish/v1",
@@ -26,7 +28,8 @@ async fn without_credentials_only_the_entry_points_can_be_read() {
         "/redfish/v1/%24metadata",
     ];
     let closed = [
-        "/",
+        "/metrics",
+        "/web/../accounts.json",
         "/redfish/v1/Chassis/OAM_0/Sensors/Core",
         "/redfish/v1/NoSuchThing",
         "/redfish/v1/odata/../Chassis",

@@ -4,6 +4,7 @@
 
 mod access;
 mod accounts;
+mod beside;
 mod certificates;
 mod events;
 mod listener;

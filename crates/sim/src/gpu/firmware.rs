@@ -65,7 +65,7 @@ impl Firmware {
         pki: &Pki,
         chip: Chip,
     ) -> Result<Self, SimError> {
-        let identity = Identity::new(product, position, faults.contains(&Fault::SwappedCard));
+        let identity = Identity::new(product, position, |fault| faults.contains(&fault));
         let uuid = if faults.contains(&Fault::ZeroUuid) { [0; 16] } else { identity.uuid() };
         let binding = match settings.vendor_binding {
             VendorBinding::Pci => Some(NVIDIA.vendor),

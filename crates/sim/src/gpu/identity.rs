@@ -7,11 +7,13 @@ use sideband_wire::pldm::fru::{FieldType, Record, RecordType};
 use sideband_wire::pldm::text::StringType;
 
 use super::Product;
+use crate::Fault;
 use crate::root_of_trust::RootOfTrust;
 
 const MANUFACTURER: &str = "Sideband Simulator";
 pub const MODEL: &str = "Simulated GPU";
 pub(crate) const FACTORY_VERSION: &str = "1.0.0";
+const MARKUP_MODEL: &str = "<script>document.title=\"ran\"</script>";
 const HARDWARE_VERSION: &str = "A1";
 
 /// What the simulated vendor publishes for a healthy device.
@@ -29,12 +31,18 @@ pub(super) fn uuid_of(name: &str) -> [u8; 16] {
 #[derive(Debug, Clone)]
 pub(super) struct Identity {
     product: Product,
+    model: &'static str,
     pub(super) serial: String,
 }
 
 impl Identity {
-    pub(super) fn new(product: Product, position: usize, swapped: bool) -> Self {
-        Self { product, serial: format!("SIM{}{position:04}", if swapped { 'B' } else { 'A' }) }
+    pub(super) fn new(product: Product, position: usize, has: impl Fn(Fault) -> bool) -> Self {
+        let model = if has(Fault::MarkupName) { MARKUP_MODEL } else { product.model() };
+        Self {
+            product,
+            model,
+            serial: format!("SIM{}{position:04}", if has(Fault::SwappedCard) { 'B' } else { 'A' }),
+        }
     }
 
     pub(super) fn uuid(&self) -> [u8; 16] {
@@ -45,14 +53,14 @@ impl Identity {
     pub(super) fn fru(&self) -> Fru {
         let board = BoardArea {
             manufacturer: MANUFACTURER.into(),
-            name: self.product.model().into(),
+            name: self.model.into(),
             serial_number: self.serial.as_str().into(),
             part_number: self.product.part_number().into(),
             ..BoardArea::default()
         };
         let product = ProductArea {
             manufacturer: MANUFACTURER.into(),
-            name: self.product.model().into(),
+            name: self.model.into(),
             part_number: self.product.part_number().into(),
             version: HARDWARE_VERSION.into(),
             serial_number: self.serial.as_str().into(),
@@ -60,7 +68,7 @@ impl Identity {
             ..ProductArea::default()
         };
         let note = File {
-            format: Self::new(self.product, usize::MAX, false).uuid(),
+            format: Self::new(self.product, usize::MAX, |_| false).uuid(),
             version: 1,
             flags: File::CHECKSUM_PRESENT,
             context: 0,
@@ -72,7 +80,7 @@ impl Identity {
     pub(super) fn pldm_fru(&self) -> Vec<Record> {
         let fields = [
             (FieldType::MANUFACTURER, MANUFACTURER),
-            (FieldType::MODEL, self.product.model()),
+            (FieldType::MODEL, self.model),
             (FieldType::PART_NUMBER, self.product.part_number()),
             (FieldType::SERIAL_NUMBER, &self.serial),
             (FieldType::VERSION, HARDWARE_VERSION),

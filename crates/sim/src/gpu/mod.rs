@@ -167,7 +167,7 @@ impl Gpu {
         if let Some(twin) = self.settings.twins.get(&self.position) {
             return Some(twin.eeprom.clone()).filter(|image| readable && !image.is_empty());
         }
-        let identity = Identity::new(self.product, self.position, self.has(Fault::SwappedCard));
+        let identity = Identity::new(self.product, self.position, |fault| self.has(fault));
         readable.then(|| departures::eeprom(&self.faults, identity.fru()))?
     }
 

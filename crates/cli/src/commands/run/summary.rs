@@ -86,7 +86,9 @@ fn hints(
             quote(&format!("{url}/{path}"))
         )
     };
-    let mut text = format!("Redfish  {url}\nAccount  {ADMIN}, {account}\n\nIn another terminal, try:\n");
+    let mut text = format!(
+        "Redfish  {url}\nWeb page https://{host}/\nAccount  {ADMIN}, {account}\n\nIn another terminal, try:\n"
+    );
     match topology.modules.iter().find(|module| !module.sensors.is_empty()) {
         Some(module) => {
             let (slot, program) = (&module.slot.name, quote_path(&std::env::current_exe()?));
