@@ -100,6 +100,20 @@ impl Redfish {
         self.call(Method::PATCH, uri, Some(json.into())).await
     }
 
+    /// If the service demands `If-Match`, reads the resource and tries again. Only then, since on other services the
+    /// ETag changes with each reading.
+    pub async fn patch_current(&self, uri: &str, json: &Value) -> Result<Answer, ClientError> {
+        match self.patch(uri, json).await {
+            Err(ClientError::Refused { status: StatusCode::PRECONDITION_REQUIRED, .. }) => {}
+            answer => return answer,
+        }
+        let current = self.send(&Method::GET, uri, &[], None).await?;
+        let tag = current.headers.get(header::ETAG).and_then(|tag| tag.to_str().ok());
+        let headers = Vec::from_iter(tag.map(|tag| ("If-Match", tag)));
+        let response = self.send(&Method::PATCH, uri, &headers, Some(json.into())).await?;
+        self.read(&Method::PATCH, uri, response).await
+    }
+
     /// Hands each piece of a file to `take`.
     pub async fn download<E: From<ClientError>>(
         &self,

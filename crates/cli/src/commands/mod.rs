@@ -7,8 +7,10 @@ mod dts;
 mod firmware;
 mod fru;
 mod inject;
+mod manual;
 mod pkg;
 mod provision;
+mod rack;
 mod remote;
 mod run;
 mod sim;
@@ -23,6 +25,8 @@ use crate::output::Outcome;
 pub(crate) enum Command {
     /// Check a board, and run the daemon on its simulated hardware
     Run(run::Args),
+    /// Run a rack of simulated nodes on loopback, and print a Prometheus configuration for them
+    Rack(rack::Args),
     /// Act on running simulated hardware: faults and AC power
     Inject(inject::Args),
     /// Serve a board's simulated devices, for another program to manage
@@ -51,12 +55,26 @@ pub(crate) enum Command {
     Fru(fru::Args),
     /// Show, build or sample a PLDM firmware update package
     Pkg(pkg::Args),
+    /// Show the health, temperature, power and attestation of what any Redfish BMC manages
+    Status(remote::status::Args),
+    /// Watch temperature and power live, through any Redfish BMC
+    Top(remote::top::Args),
+    /// List or set power caps through any Redfish BMC
+    Cap(remote::cap::Args),
+    /// Reset a device, a host or the BMC itself, or switch a host on or off, through any Redfish BMC
+    Reset(remote::reset::Args),
+    /// Show or follow the logs of any Redfish BMC
+    Logs(remote::logs::Args),
     /// Update firmware through any Redfish BMC
     Update(remote::update::Args),
     /// Collect logs or a self test through any Redfish BMC, and download them
     Dump(remote::dump::Args),
     /// Show one message field by field, or a capture as a conversation
     Decode(decode::Args),
+    /// Print completions for a shell
+    Completions(manual::Completions),
+    /// Write a man page for each command
+    Man(manual::Pages),
 }
 
 impl Command {
@@ -77,6 +95,14 @@ impl Command {
             Self::Attest(args) => attest::run(args),
             Self::Decode(args) => decode::run(args),
             Self::Pkg(args) => pkg::run(args),
+            Self::Status(args) => remote::status::run(&args),
+            Self::Top(args) => remote::top::run(&args),
+            Self::Cap(args) => remote::cap::run(&args),
+            Self::Reset(args) => remote::reset::run(&args),
+            Self::Logs(args) => remote::logs::run(&args),
+            Self::Rack(args) => rack::run(&args),
+            Self::Completions(args) => manual::completions(&args),
+            Self::Man(args) => manual::pages(&args),
             Self::Update(args) => remote::update::run(args),
             Self::Dump(args) => remote::dump::run(args),
             Self::Fru(args) => fru::run(args),

@@ -5,6 +5,7 @@
 mod aggregation;
 mod attestation;
 mod board;
+mod client;
 mod conformance;
 mod control;
 mod ctam;

@@ -1,14 +1,21 @@
 //! What the commands for any Redfish BMC share: logging in, and following a task.
 
+pub(super) mod cap;
 pub(super) mod conform;
 pub(super) mod dump;
+pub(super) mod logs;
+mod readings;
+pub(super) mod reset;
+pub(super) mod status;
+pub(super) mod top;
+mod tree;
 pub(super) mod update;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use serde_json::Value;
+use serde_json::{Value, json};
 use sideband_bmc::process::PASSWORD_VARIABLE;
 use sideband_client::http::Url;
 use sideband_client::{Answer, ClientError, Redfish, Trust};
@@ -16,7 +23,7 @@ use sideband_redfish::CERTIFICATE_FILE;
 use tokio::time::{Instant, sleep};
 
 use super::run::PASSWORD_FILE;
-use crate::output::printable;
+use crate::output::{Outcome, printable};
 
 const ROOT: &str = "/redfish/v1";
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -42,7 +49,7 @@ struct Credentials {
     #[arg(long, env = "SIDEBAND_PASSWORD", hide_env_values = true)]
     password: Option<String>,
     /// Trust the BMC's own certificate, or its issuer's, in place of this machine's roots
-    #[arg(long, value_name = "PEM", env = "SIDEBAND_CACERT")]
+    #[arg(long, visible_alias = "ca", value_name = "PEM", env = "SIDEBAND_CACERT")]
     cacert: Option<PathBuf>,
     /// Trust any certificate, and so send the password to anyone in between
     #[arg(long, short = 'k')]
@@ -122,6 +129,15 @@ fn list<'a>(resource: &'a Value, path: &str) -> &'a [Value] {
     resource.pointer(&format!("/{path}")).and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }
 
+fn number(resource: &Value, path: &str) -> Option<f64> {
+    resource.pointer(&format!("/{path}"))?.as_f64()
+}
+
+/// For a table's cell.
+fn or_dash(text: Option<&str>) -> String {
+    text.filter(|text| !text.is_empty()).unwrap_or("-").into()
+}
+
 fn is_running(task: &Value) -> bool {
     text(task, "TaskState")
         .is_some_and(|state| !["Completed", "Exception", "Killed", "Cancelled"].contains(&state))
@@ -172,4 +188,21 @@ fn outcome_text(task: &Value) -> String {
         }
     }
     lines.into_iter().map(|line| printable(line) + "\n").collect()
+}
+
+/// Waits for a change to end, if the BMC made a task of it. A failure of the task has then been said.
+async fn finish(client: &Redfish, answer: Answer) -> Result<Outcome> {
+    let Some(task) = follow(client, answer, |_| {}).await?.filter(|task| !has_succeeded(task)) else {
+        return Ok(Outcome::Good);
+    };
+    eprintln!("error: the BMC's task failed. {}", outcome_text(&task).replace('\n', " ").trim_end());
+    Ok(Outcome::FailedCheck)
+}
+
+/// Sideband's way to control a device that its attestation policy refuses.
+fn with_force(mut body: Value, force: bool) -> Value {
+    if let Some(fields) = body.as_object_mut().filter(|_| force) {
+        fields.insert("Oem".into(), json!({"Sideband": {"Force": true}}));
+    }
+    body
 }

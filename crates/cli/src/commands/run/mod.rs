@@ -212,7 +212,7 @@ impl Bmc<'_> {
 }
 
 /// Also says whether the user chose it, in which case it is not printed.
-fn admin_password(store: &Store) -> Result<(String, bool)> {
+pub(super) fn admin_password(store: &Store) -> Result<(String, bool)> {
     if let Some(chosen) = process::password_from_environment()? {
         return Ok((chosen, true));
     }
