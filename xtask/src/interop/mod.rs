@@ -9,11 +9,13 @@ mod framing;
 mod fru;
 mod headers;
 mod image;
+mod monitoring;
 mod programs;
 mod redfish;
 mod spdm;
 mod update;
 mod vectors;
+mod web;
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -49,6 +51,8 @@ const SUITES: &[Suite] = &[
     ("mctp-estack", framing::check_peer),
     ("mctp-exchange", exchanges::serial_device),
     ("message-vectors", vectors::check),
+    ("monitoring-rules", monitoring::rules),
+    ("monitoring-rack", monitoring::rack),
     ("pldm-exchange", exchanges::pldm_discovery),
     ("programs-printed-lines", programs::printed_lines),
     ("programs-sim-and-daemon", programs::sim_and_daemon),
@@ -82,6 +86,7 @@ const SUITES: &[Suite] = &[
     ("update-pldm-fw-device", update::its_device),
     ("update-pldm-fw-agent", update::its_agent),
     ("update-tacklebox", redfish::update::with_tacklebox),
+    ("web-page", web::in_chromium),
 ];
 
 #[derive(clap::Args)]
