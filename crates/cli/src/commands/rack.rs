@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::fs::{self, File};
+use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
@@ -16,7 +17,7 @@ use sideband_store::{Access, Store};
 use tokio::time::sleep;
 
 use super::board;
-use super::run::{PASSWORD_FILE, admin_password};
+use super::run::{PASSWORD_FILE, admin_password, quote_path};
 use super::simulation::Simulation;
 use crate::output::{self, Outcome};
 
@@ -97,7 +98,7 @@ async fn serve(args: &Args, Simulation { state, platform, .. }: &Simulation) -> 
             .with_context(|| format!("cannot write {name} in {}", state.display()))?;
     }
     output::print(&configuration)?;
-    let (folder, first) = (args.state.display(), targets.first().map_or("", |(_, address)| address));
+    let (folder, first) = (quote_path(&args.state), targets.first().map_or("", |(_, address)| address));
     let sku = process::choose_sku(platform, args.chassis_id.as_deref());
     eprintln!(
         "\nEvery node is up. The first is https://{first}/. The password of {ADMIN} is in {folder}/{PASSWORD_FILE}.\n"
@@ -123,6 +124,9 @@ impl Node {
         let name = format!("node{:02}", index + 1);
         let (state, port) =
             (rack.join(&name), if args.first_port == 0 { 0 } else { args.first_port + index });
+        // The node would say so too, and advise a flag that a rack does not have.
+        TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+            .with_context(|| format!("{name} cannot have port {port}. Give another --first-port"))?;
         Store::open(&state)?;
         let log = File::create(state.join(LOG_FILE))?;
         let mut command = Command::new(std::env::current_exe()?);

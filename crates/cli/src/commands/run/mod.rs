@@ -22,6 +22,7 @@ use tokio::net::TcpListener;
 use super::simulation::{self, Simulation, Started};
 use crate::output::{self, Outcome};
 use summary::Login;
+pub(super) use summary::quote_path;
 
 /// In the state folder. Only `run` keeps a password in the clear, so that it can print lines that work.
 pub(super) const PASSWORD_FILE: &str = "admin-password";

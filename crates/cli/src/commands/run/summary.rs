@@ -105,7 +105,7 @@ fn hints(
     Ok(text + "\nPress Ctrl-C to stop.\n")
 }
 
-fn quote_path(path: &Path) -> String {
+pub(crate) fn quote_path(path: &Path) -> String {
     quote(&path.to_string_lossy())
 }
 
