@@ -134,7 +134,7 @@ def updates_firmware(me: Operator) -> None:
     me.press("Upload and update…")
     me.confirm("Update")
     expect(me.card("Last update")).to_contain_text(re.compile("Completed.*OAM 7100 %Staged"))
-    expect(me.card("Installed")).to_contain_text(re.compile(r"GPU 0, component 0x101\.0\.02\.0\.0"))
+    expect(me.card("Installed")).to_contain_text(re.compile(r"GPU 0 FW 101\.0\.02\.0\.0"))
     me.look("firmware")
 
 

@@ -23,7 +23,7 @@ export function askForCap(name, cap, patch, isAttested = true) {
     async run({ watts, force }) {
       const [uri, body] = patch(Number(watts));
       await change("PATCH", uri, { ...body, ...forced(force) });
-      return `${name} is capped at ${quantity(Number(watts), "W")}.`;
+      return `The cap of ${name} is ${quantity(Number(watts), "W")}.`;
     },
   });
 }

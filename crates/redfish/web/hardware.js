@@ -67,7 +67,12 @@ export async function logServices() {
   ]) {
     for (const owner of await members(collection, SELDOM)) {
       services.push(
-        ...(await members(owner.LogServices, SELDOM)).map((it) => ({ ...it, owner: owner.Id, role })),
+        ...(await members(owner.LogServices, SELDOM)).map((it) => ({
+          ...it,
+          owner: owner.Id,
+          role,
+          isOfSystem: collection === Systems,
+        })),
       );
     }
   }

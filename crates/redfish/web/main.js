@@ -106,6 +106,7 @@ function leave(why) {
   stream = null;
   setSession(null);
   document.querySelector("dialog")?.close();
+  document.getElementById("toasts").replaceChildren();
   open();
   document.querySelector("input").focus();
 }

@@ -56,7 +56,7 @@ async function load() {
 }
 
 function render({ systems, managers, boards }) {
-  const titled = (title, { Name }, all) => (all.length > 1 ? `${title} of ${spaced(Name)}` : title);
+  const titled = (title, { Id }, all) => (all.length > 1 ? `${title} of ${spaced(Id)}` : title);
   const having = (list) => boards.filter((it) => it[list].length);
   return [
     heading("Board", "Power, cooling and the identify LED"),
@@ -97,7 +97,7 @@ function power(title, system) {
     return button(
       `${confirm}…`,
       "Operator",
-      () => ask({ title: `${confirm} ${system.Name}?`, text, confirm, danger, run }),
+      () => ask({ title: `${confirm} ${spaced(system.Id)}?`, text, confirm, danger, run }),
       danger && "danger",
     );
   };
@@ -120,8 +120,11 @@ function power(title, system) {
 function totalCap({ board, metrics }) {
   const [cap, watts] = [metrics.PowerLimitWatts, metrics.PowerWatts?.Reading];
   const ask = () =>
-    askForCap("all accelerators", cap, (SetPoint) => [uriOf(metrics), { PowerLimitWatts: { SetPoint } }]);
-  return card(`Accelerators of ${spaced(board.Name)}`, [
+    askForCap(`the accelerators of ${spaced(board.Id)}`, cap, (SetPoint) => [
+      uriOf(metrics),
+      { PowerLimitWatts: { SetPoint } },
+    ]);
+  return card(`Accelerators of ${spaced(board.Id)}`, [
     facts({
       Drawing: h("span.reading", quantity(watts, "W")),
       "Total cap": quantity(cap.SetPoint, "W"),
@@ -134,7 +137,7 @@ function totalCap({ board, metrics }) {
 function controller(title, manager) {
   const reset = manager.Actions?.["#Manager.Reset"];
   const ask = () =>
-    askForReset(manager.Name, reset, "Every session ends. The host and the devices keep their power.");
+    askForReset(spaced(manager.Id), reset, "Every session ends. The host and the devices keep their power.");
   return card(title, [
     facts({
       Health: statusBadge(manager.Status),

@@ -20,26 +20,29 @@ const KINDS = [
   ],
 ];
 
-/** By the name of its kind, the percentage of each collection that this tab has started. */
+/** By its kind and owner, the percentage of each collection that this tab has started. */
 const collecting = new Map();
 
 export default () => ({ load, render });
 
 async function load() {
   const services = (await logServices()).filter(collects);
-  const entriesOf = async ({ Entries, role }) =>
-    ((await optional(Entries))?.Members ?? []).map((it) => ({ ...it, role }));
+  const entriesOf = async ({ Entries, role, owner }) =>
+    ((await optional(Entries))?.Members ?? []).map((it) => ({ ...it, role, owner }));
   const entries = (await Promise.all(services.map(entriesOf))).flat();
-  return { service: services[0], entries: entries.sort((one, other) => other.Id - one.Id) };
+  return {
+    services: services.filter(({ isOfSystem }) => isOfSystem),
+    entries: entries.sort((one, other) => other.Id - one.Id),
+  };
 }
 
-function render({ service, entries }) {
-  if (!service) return empty("This BMC collects no dumps.");
+function render({ services, entries }) {
+  if (!services.length) return empty("This BMC collects no dumps.");
   return [
     heading("Dumps", "Each is a tar file. A reboot of the BMC may lose them."),
     h(
       "div.panels",
-      KINDS.map((kind) => offer(service, kind)),
+      KINDS.map((kind) => offer(services, kind)),
     ),
     card(
       "Collected",
@@ -47,6 +50,7 @@ function render({ service, entries }) {
         entries,
         {
           Dump: (entry) => `${entry.Id} · ${kindOf(entry)}`,
+          Of: (entry) => entry.owner,
           Time: (entry) => time(entry.Created),
           Result: (entry) => [
             severityBadge(entry.Severity),
@@ -69,17 +73,22 @@ function render({ service, entries }) {
 const kindOf = (entry) =>
   KINDS.find(([, , request]) => request.DiagnosticDataType === entry.DiagnosticDataType)?.[0] ?? "Other";
 
-function offer(service, [name, text, request]) {
-  async function collect() {
-    const note = (percent) => (collecting.set(name, percent), redraw());
-    note(0);
-    await change("POST", collects(service).target, request, note).finally(() => collecting.delete(name));
-    return `${name}: collected.`;
+function offer(services, [name, text, request]) {
+  function action(service) {
+    const key = `${name} of ${service.owner}`;
+    async function collect() {
+      const note = (percent) => (collecting.set(key, percent), redraw());
+      note(0);
+      await change("POST", collects(service).target, request, note).finally(() => collecting.delete(key));
+      return `${key}: collected.`;
+    }
+    if (collecting.has(key))
+      return h("div.gauge", bar(collecting.get(key), 100, key), `${collecting.get(key)} %`);
+    return button(services.length > 1 ? `Collect from ${service.owner}` : "Collect", service.role, () =>
+      attempt(collect),
+    );
   }
-  const action = collecting.has(name)
-    ? h("div.gauge", bar(collecting.get(name), 100, name), `${collecting.get(name)} %`)
-    : button("Collect", service.role, () => attempt(collect));
-  return card(name, [h("p.padded.muted", text), h("div.actions.padded", action)]);
+  return card(name, [h("p.padded.muted", text), h("div.actions.padded", services.map(action))]);
 }
 
 async function save(entry) {

@@ -2,7 +2,7 @@
 
 import { ask, attempt, redraw } from "../dialogs.js";
 import { h } from "../dom.js";
-import { root } from "../hardware.js";
+import { isSlot, root } from "../hardware.js";
 import { SELDOM, change, forget, get, may, members, optional, upload, uriOf } from "../redfish.js";
 import {
   badge,
@@ -37,12 +37,14 @@ let uploaded = null;
 
 const updateService = async () => get((await root()).UpdateService, SELDOM);
 export const firmwareInventory = async () => members((await updateService()).FirmwareInventory, SELDOM);
+/** Not by `Name`, which a host and its baseboard may share. */
+const nameOf = (image) => spaced(image.Id);
 const isRunning = (task) => task?.TaskState === "Running";
 
 export function firmwareTable(images, more) {
   const pending = ({ Oem }) => Oem?.Sideband?.PendingVersion && h("strong", Oem.Sideband.PendingVersion);
   const columns = {
-    Component: (it) => spaced(it.Name),
+    Component: nameOf,
     Running: (it) => it.Version,
     Staged: pending,
     ...more,
@@ -58,34 +60,39 @@ async function load() {
   return {
     service: await updateService(),
     images: await firmwareInventory(),
+    boards: (await members((await root()).Chassis, SELDOM)).filter(
+      (it) => !isSlot(it) && it.Links?.ComputerSystems?.length,
+    ),
     task: isRunning(last) ? await optional(last) : last,
   };
 }
 
-function render({ service, images, task }) {
+function render({ service, images, boards, task }) {
   return [
     heading("Firmware"),
     h(
       "div.columns",
-      h("div.stack", card("Update", form(service, images, isRunning(task))), task && progress(task)),
+      h("div.stack", card("Update", form(service, images, boards, isRunning(task))), task && progress(task)),
       h("div.stack", card("Installed", firmwareTable(images, { Device: (it) => statusBadge(it.Status) }))),
     ),
   ];
 }
 
-function form(service, images, isBusy) {
+function form(service, images, boards, isBusy) {
   const targets = [
-    ["", "Everything that the package fits"],
-    ...images.filter((it) => it.Updateable).map((it) => [uriOf(it), spaced(it.Name)]),
+    ["", boards.length > 1 ? "This BMC's own devices" : "Everything that the package fits"],
+    // A baseboard with a controller of its own is updated only by name.
+    ...(boards.length > 1 ? boards.map((it) => [uriOf(it), `The devices of ${spaced(it.Id)}`]) : []),
+    ...images.filter((it) => it.Updateable).map((it) => [uriOf(it), nameOf(it)]),
   ];
   function onsubmit(event) {
     event.preventDefault();
     const { file, target, force } = Object.fromEntries(new FormData(event.target));
     const parameters = { ...(target && { Targets: [target] }), ForceUpdate: Boolean(force) };
-    const where = target ? targets.find(([uri]) => uri === target)[1] : "every device that it fits";
+    const where = targets.find(([uri]) => uri === target)[1];
     ask({
       title: "Update firmware?",
-      text: `${file.name} (${quantity(file.size, "B")}) goes to ${where}. If it asks to be activated at once, the devices restart.`,
+      text: `${file.name} (${quantity(file.size, "B")}) goes to “${where}”. If it asks to be activated at once, the devices restart.`,
       confirm: "Update",
       danger: true,
       async run() {
