@@ -7,7 +7,6 @@ use sideband_bus::Bus;
 use sideband_model::update::{DeviceJob, Part, Remedy, Stage};
 use sideband_wire::command::CompletionCode;
 use sideband_wire::pldm::firmware::*;
-use sideband_wire::pldm::{TransferFlag, TransferOperation};
 use sideband_wire::{Rest, Wire};
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -70,11 +69,11 @@ impl Agent<'_> {
             self.session.endpoint.wait_for_image_turn(size as usize).await;
             let Some(asked) = self.requests.take() else { continue };
             let part = asked.is::<GetPackageData>().ok_or(UpdateError::NOT_EXPECTED).and_then(|request| {
-                part_of(
+                DataPart::of(
                     self.package_data(job),
                     request.transfer_operation_flag,
                     request.data_transfer_handle,
-                    size,
+                    size as usize,
                 )
             });
             self.answer(&asked, part.clone());
@@ -161,7 +160,12 @@ impl Agent<'_> {
         if let Some(request) = asked.is::<GetMetadata>() {
             let metadata = hex::decode(&job.metadata).ok().filter(|metadata| !metadata.is_empty());
             let part = |whole: Vec<u8>| {
-                part_of(&whole, request.transfer_operation_flag, request.data_transfer_handle, size)
+                DataPart::of(
+                    &whole,
+                    request.transfer_operation_flag,
+                    request.data_transfer_handle,
+                    size as usize,
+                )
             };
             self.answer(&asked, metadata.ok_or(UpdateError::NO_METADATA).and_then(part));
             return Ok(Outcome::Going);
@@ -294,26 +298,4 @@ impl Outcome {
             if is_the_image { Remedy::OtherPackage } else { Remedy::Retry },
         )
     }
-}
-
-/// A part's handle is its offset.
-fn part_of(
-    whole: &[u8],
-    operation: TransferOperation,
-    handle: u32,
-    size: u32,
-) -> Result<DataPart, UpdateError> {
-    let offset = match operation {
-        TransferOperation::FIRST => 0,
-        TransferOperation::NEXT if (1..whole.len()).contains(&(handle as usize)) => handle as usize,
-        TransferOperation::NEXT => return Err(UpdateError::INVALID_HANDLE),
-        _ => return Err(UpdateError::INVALID_OPERATION),
-    };
-    let data: Vec<u8> = whole.iter().skip(offset).take(size as usize).copied().collect();
-    let end = offset + data.len();
-    Ok(DataPart {
-        next_data_transfer_handle: if end == whole.len() { 0 } else { end as u32 },
-        transfer_flag: TransferFlag::new(offset == 0, end == whole.len()),
-        data: Rest(data),
-    })
 }

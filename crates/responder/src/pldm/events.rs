@@ -9,7 +9,7 @@ use sideband_wire::pldm::event::*;
 use sideband_wire::pldm::{PlatformTransferFlag, TransferOperation};
 use sideband_wire::{Counted, Wire};
 
-use super::Part;
+use super::piece;
 use crate::{Call, Outbox, Served};
 
 const INVALID_PROTOCOL: Code = Code(0x80);
@@ -109,7 +109,7 @@ impl Events {
         let Some((event_id, (&class, data))) = first else {
             return Ok(PolledEvent { tid, event_id: NO_EVENT, part: None });
         };
-        let part = Part::of(data, operation, request.data_transfer_handle, PART_SIZE)?;
+        let part = piece(data, operation, request.data_transfer_handle, PART_SIZE)?;
         let part = EventPart {
             next_data_transfer_handle: part.next_handle,
             transfer_flag: PlatformTransferFlag::new(part.first, part.last),

@@ -13,6 +13,7 @@ use sideband_wire::pldm::base::{
     Versions,
 };
 use sideband_wire::pldm::fru::{self, GetTable, GetTableMetadata, TableMetadata, TablePart};
+use sideband_wire::pldm::piece::{NoPiece, Piece};
 use sideband_wire::pldm::repository::{GetTerminusUid, TerminusUid};
 use sideband_wire::pldm::{Bitmap, PldmType, TransferFlag, TransferOperation};
 use sideband_wire::version::{PldmVersion, Version};
@@ -163,12 +164,8 @@ fn serve_fru(call: &Call<'_>, records: &[fru::Record]) -> Option<Vec<u8>> {
     };
     call.serve(|GetTableMetadata {}| Ok(metadata)).or_else(|| {
         call.serve(|request: GetTable| {
-            let part = Part::of(
-                &table,
-                request.transfer_operation_flag,
-                request.data_transfer_handle,
-                FRU_PART_SIZE,
-            )?;
+            let part =
+                piece(&table, request.transfer_operation_flag, request.data_transfer_handle, FRU_PART_SIZE)?;
             let transfer_flag = TransferFlag::new(part.first, part.last);
             Ok(TablePart {
                 next_data_transfer_handle: part.next_handle,
@@ -179,25 +176,9 @@ fn serve_fru(call: &Call<'_>, records: &[fru::Record]) -> Option<Vec<u8>> {
     })
 }
 
-/// One part of a multipart transfer. Its handle is its offset, so a transfer keeps no state.
-struct Part {
-    data: Vec<u8>,
-    first: bool,
-    last: bool,
-    next_handle: u32,
-}
-
-impl Part {
-    fn of(whole: &[u8], operation: TransferOperation, handle: u32, max_size: usize) -> Result<Self, Code> {
-        let offset = match operation {
-            TransferOperation::FIRST => 0,
-            TransferOperation::NEXT if (1..whole.len()).contains(&(handle as usize)) => handle as usize,
-            TransferOperation::NEXT => return Err(INVALID_HANDLE),
-            _ => return Err(INVALID_OPERATION),
-        };
-        let data: Vec<u8> = whole.iter().skip(offset).take(max_size).copied().collect();
-        let (end, first) = (offset + data.len(), offset == 0);
-        let last = end == whole.len();
-        Ok(Self { data, first, last, next_handle: if last { 0 } else { end as u32 } })
-    }
+fn piece(whole: &[u8], operation: TransferOperation, handle: u32, max_size: usize) -> Result<Piece, Code> {
+    Piece::of(whole, operation, handle, max_size).map_err(|why| match why {
+        NoPiece::Handle => INVALID_HANDLE,
+        NoPiece::Operation => INVALID_OPERATION,
+    })
 }

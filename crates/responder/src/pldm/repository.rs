@@ -7,7 +7,7 @@ use sideband_wire::pldm::pdr::{Body, Pdr};
 use sideband_wire::pldm::repository::*;
 use sideband_wire::pldm::{PlatformTransferFlag, TransferOperation};
 
-use super::Part;
+use super::piece;
 use crate::{Call, Served};
 
 const INVALID_RECORD_HANDLE: Code = Code(0x82);
@@ -57,7 +57,7 @@ impl Repository {
         {
             return Err(INVALID_CHANGE_NUMBER);
         }
-        let part = Part::of(record, operation, request.data_transfer_handle, request.request_count.into())?;
+        let part = piece(record, operation, request.data_transfer_handle, request.request_count.into())?;
         let transfer_flag = PlatformTransferFlag::new(part.first, part.last);
         Ok(PdrPart {
             next_record_handle: if handle as usize == self.records.len() { 0 } else { handle + 1 },

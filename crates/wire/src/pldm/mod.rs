@@ -9,6 +9,7 @@ pub mod firmware;
 pub mod fru;
 mod number;
 pub mod pdr;
+pub mod piece;
 pub mod repository;
 pub mod sensor;
 pub mod text;

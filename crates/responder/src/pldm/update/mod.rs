@@ -5,12 +5,11 @@ mod pulling;
 use std::fmt::Debug;
 use std::time::Duration;
 
+use sideband_wire::Wire;
 use sideband_wire::command::{CompletionCode as Code, Header};
+use sideband_wire::pldm::TransferOperation;
 use sideband_wire::pldm::firmware::*;
-use sideband_wire::pldm::{TransferFlag, TransferOperation};
-use sideband_wire::{Rest, Wire};
 
-use super::Part;
 use crate::{Call, Served};
 use pulling::Request;
 
@@ -344,12 +343,7 @@ fn verdict(objection: Objection) -> ComponentVerdict {
 }
 
 fn part(whole: &[u8], operation: TransferOperation, handle: u32) -> Result<DataPart, Code> {
-    let part = Part::of(whole, operation, handle, PART_SIZE).map_err(|_| match operation {
-        TransferOperation::NEXT => UpdateError::INVALID_HANDLE,
-        _ => UpdateError::INVALID_OPERATION,
-    })?;
-    let transfer_flag = TransferFlag::new(part.first, part.last);
-    Ok(DataPart { next_data_transfer_handle: part.next_handle, transfer_flag, data: Rest(part.data) })
+    Ok(DataPart::of(whole, operation, handle, PART_SIZE)?)
 }
 
 fn table_part<T: Wire>(table: &T, operation: TransferOperation, handle: u32) -> Result<TablePart<T>, Code> {
