@@ -19,6 +19,7 @@ mod measurements;
 mod poll;
 mod repository;
 mod roots;
+mod saver;
 mod session;
 mod slot;
 mod stored_caps;

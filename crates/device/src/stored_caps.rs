@@ -1,12 +1,13 @@
 //! The power caps that operators have set. A cap belongs to the slot, whichever module is in it.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 use sideband_store::{Document, Store, StoreError};
 
 use crate::lock;
+use crate::saver::Saver;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 struct CapsFile {
@@ -27,19 +28,13 @@ pub(crate) struct StoredCap {
 }
 
 pub(crate) struct StoredCaps {
-    store: Store,
     file: Mutex<CapsFile>,
-    /// Held while saving, so that an older copy cannot land on a newer one.
-    saving: Arc<tokio::sync::Mutex<()>>,
+    saver: Saver,
 }
 
 impl StoredCaps {
     pub(crate) fn load(store: &Store) -> Result<Self, StoreError> {
-        Ok(Self {
-            store: store.clone(),
-            file: Mutex::new(store.load()?.unwrap_or_default()),
-            saving: Arc::default(),
-        })
+        Ok(Self { file: Mutex::new(store.load()?.unwrap_or_default()), saver: Saver::new(store) })
     }
 
     pub(crate) fn get(&self, slot: &str, cap: &str) -> Option<StoredCap> {
@@ -53,12 +48,6 @@ impl StoredCaps {
         change: impl FnOnce(&mut BTreeMap<String, StoredCap>),
     ) -> Result<(), String> {
         change(lock(&self.file).slots.entry(slot.into()).or_default());
-        let turn = self.saving.clone().lock_owned().await;
-        let (store, file) = (self.store.clone(), lock(&self.file).clone());
-        let save = move || {
-            let _turn = turn;
-            store.save(&file).map_err(|error| error.to_string())
-        };
-        tokio::task::spawn_blocking(save).await.map_err(|error| error.to_string())?
+        self.saver.save(|| lock(&self.file).clone()).await
     }
 }

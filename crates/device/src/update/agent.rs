@@ -140,12 +140,13 @@ async fn work(session: &Session<'_>, discovered_with: &[Option<String>]) -> Next
     let (updater, slot) = (&session.slot.shared.updater, session.slot.slot.name.as_str());
     let (task, force) = updater.updates.look(|job| (job.task.clone(), job.force));
     let is_wanted = || updater.updates.look(|job| job.task == task && has_work(job, slot));
+    let (mut package, mut jobs) = (updater.staged.subscribe(), updater.updates.watch());
     let staged = loop {
-        let staged = updater.staged.borrow().clone();
+        let staged = package.borrow_and_update().clone();
         match staged {
             _ if !is_wanted() => return Next::Step,
             Some(staged) => break staged,
-            None => sleep(Duration::from_millis(50)).await,
+            None => tokio::select! { _ = package.changed() => {}, _ = jobs.changed() => {} },
         }
     };
     let mut agent = Agent {

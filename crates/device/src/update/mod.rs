@@ -21,7 +21,9 @@ use sideband_attest::crypto::Hash;
 use sideband_model::update::{Job, PackageName, Updates};
 use sideband_store::{Document, Store};
 use sideband_wire::package::{Package, PackageError};
-use tokio::sync::{Mutex, watch};
+use tokio::sync::watch;
+
+use crate::saver::Saver;
 
 #[derive(Serialize, Deserialize)]
 #[serde(transparent)]
@@ -35,9 +37,7 @@ impl Document for Journal {
 /// What the job and the agents share.
 pub(crate) struct Updater {
     pub(crate) updates: Updates,
-    store: Store,
-    /// Held while saving, so that an older copy cannot land on a newer one.
-    saving: Arc<Mutex<()>>,
+    saver: Saver,
     /// `None` while it is being read. The error says why it is no longer there.
     staged: watch::Sender<Option<Result<Arc<Staged>, String>>>,
 }
@@ -55,21 +55,14 @@ impl Updater {
         let journal = store.load().inspect_err(|error| tracing::warn!("no update is resumed: {error}"));
         Self {
             updates: journal.ok().flatten().map(|Journal(job)| Updates::resuming(job)).unwrap_or_default(),
-            store: store.clone(),
-            saving: Arc::default(),
+            saver: Saver::new(store),
             staged: watch::Sender::new(None),
         }
     }
 
     /// Ends when the job, as it is now, is on flash.
     async fn save(&self) -> Result<(), String> {
-        let turn = self.saving.clone().lock_owned().await;
-        let (store, journal) = (self.store.clone(), Journal(self.updates.look(Job::clone)));
-        let save = move || {
-            let _turn = turn;
-            store.save(&journal).map_err(|error| error.to_string())
-        };
-        let saved = tokio::task::spawn_blocking(save).await.unwrap_or_else(|error| Err(error.to_string()));
+        let saved = self.saver.save(|| Journal(self.updates.look(Job::clone))).await;
         saved.map_err(|why| format!("the update's journal cannot be written: {why}"))
     }
 
