@@ -73,6 +73,7 @@ mod root;
 pub(crate) mod sessions;
 pub(crate) mod tasks;
 mod telemetry;
+mod trusted_servers;
 mod update;
 mod wildcards;
 

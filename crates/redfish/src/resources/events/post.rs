@@ -8,7 +8,6 @@ use sideband_client::Trust;
 use sideband_client::http::{Problem, Url};
 
 use super::subscriptions::Subscription;
-use crate::tls;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -26,7 +25,7 @@ async fn send(subscription: &Subscription, payload: String) -> Result<(), Proble
     for (name, value) in &subscription.headers {
         request = request.header(name, value);
     }
-    let trust = tls::trust(subscription.verify, subscription.certificates.values());
+    let trust = subscription.certificates.trust(subscription.verify);
     if url.is_https && trust == Trust::Only(Vec::new()) {
         return Err("no certificate is trusted. POST one to the subscription's Certificates, or set VerifyCertificate to false".into());
     }

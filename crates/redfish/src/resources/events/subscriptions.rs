@@ -17,6 +17,7 @@ use crate::body::{Body, Reference};
 use crate::call::{Call, Outcome, Reply};
 use crate::failure::Failure;
 use crate::messages;
+use crate::resources::trusted_servers::TrustedServers;
 use crate::resources::{View, number, registries};
 use crate::router::Access::OwnerOr;
 use crate::router::{Router, trimmed};
@@ -47,7 +48,7 @@ pub(super) struct Subscription {
     pub(super) headers: BTreeMap<String, String>,
     pub(super) policy: RetryPolicy,
     pub(super) verify: bool,
-    pub(super) certificates: BTreeMap<u64, String>,
+    pub(super) certificates: TrustedServers,
     pub(super) wants_reports: bool,
     report_definitions: Vec<String>,
     registry_prefixes: Vec<String>,
@@ -148,7 +149,7 @@ impl Subscription {
                 "Each must be fit for HTTP, and none of: {}.",
                 OUR_HEADERS.join(", ")
             )));
-        } else if json!(Self { certificates: BTreeMap::new(), ..self.clone() }).to_string().len()
+        } else if json!(Self { certificates: TrustedServers::default(), ..self.clone() }).to_string().len()
             > MAX_STORED_BYTES
         {
             return Err(Failure::too_large(MAX_STORED_BYTES));

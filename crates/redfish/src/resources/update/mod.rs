@@ -6,7 +6,6 @@ mod progress;
 mod pull;
 mod push;
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -28,6 +27,7 @@ use crate::body::Body;
 use crate::call::{Call, Outcome, Reply};
 use crate::failure::Failure;
 use crate::messages;
+use crate::resources::trusted_servers::TrustedServers;
 use crate::router::{Router, Work};
 use crate::schema::{self, action, link};
 
@@ -51,7 +51,7 @@ struct Settings {
     push_options_busy: bool,
     trust_any_server: bool,
     /// PEM texts.
-    server_certificates: BTreeMap<u64, String>,
+    server_certificates: TrustedServers,
 }
 
 impl Document for Settings {

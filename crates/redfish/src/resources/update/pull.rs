@@ -11,59 +11,39 @@ use sideband_service::Privilege::ConfigureManager;
 use sideband_service::{Draft, Turn};
 use tokio::time::timeout;
 
-use super::{Order, Settings, TASK_NAME, hand_over, take_turn};
+use super::{Order, TASK_NAME, hand_over, take_turn};
 use crate::body::shortened;
 use crate::call::{Call, Outcome, Reply};
 use crate::failure::Failure;
-use crate::resources::{Site, certificates, number, tasks};
+use crate::messages;
+use crate::resources::{Site, tasks, trusted_servers};
 use crate::router::Router;
-use crate::{messages, schema, tls};
 
 pub(super) const CERTIFICATES: &str = "/redfish/v1/UpdateService/RemoteServerCertificates";
 pub(super) const PROTOCOLS: [&str; 2] = ["HTTP", "HTTPS"];
 /// For an answer, and for each piece of it.
 const PATIENCE: Duration = Duration::from_secs(30);
-const MAX_CERTIFICATES: usize = 4;
 
 pub(super) fn routes(router: &mut Router) {
     router
-        .fixed(CERTIFICATES, |view| {
-            let settings = view.site.updating.settings.get();
-            let members = settings.server_certificates.keys().map(|id| format!("{CERTIFICATES}/{id}"));
-            schema::CERTIFICATE.collection(CERTIFICATES, "Trusted Certificates", members)
-        })
+        .fixed(CERTIFICATES, |view| view.site.updating.settings.get().server_certificates.list(CERTIFICATES))
         .readable_by(ConfigureManager)
         .post(ConfigureManager, trust);
     router
         .at(&format!("{CERTIFICATES}/{{}}"), |view, [id]| {
-            let settings = view.site.updating.settings.get();
-            let chain = tls::read_chain(settings.server_certificates.get(&number(id)?)?.as_bytes()).ok()?;
-            Some(certificates::describe(&format!("{CERTIFICATES}/{id}"), "Trusted Certificate", &chain))
+            view.site.updating.settings.get().server_certificates.describe(CERTIFICATES, id)
         })
         .readable_by(ConfigureManager)
         .delete(ConfigureManager, distrust);
 }
 
 async fn trust(mut call: Call, []: [String; 0]) -> Outcome {
-    let pem = tls::chain_pem(&certificates::read_chain(&mut call.body)?.0);
-    call.body.finish()?;
-    let add = |Settings { server_certificates: trusted, .. }: &mut Settings| {
-        if trusted.len() >= MAX_CERTIFICATES {
-            return Err(Failure::full(MAX_CERTIFICATES));
-        }
-        let id = trusted.keys().next_back().map_or(1, |last| last.saturating_add(1));
-        trusted.insert(id, pem);
-        Ok(Reply::Created(format!("{CERTIFICATES}/{id}")))
-    };
-    call.site.updating.settings.change(add).await
+    let pem = trusted_servers::read_pem(&mut call.body)?;
+    call.site.updating.settings.change(|settings| settings.server_certificates.add(CERTIFICATES, pem)).await
 }
 
 async fn distrust(call: Call, [id]: [String; 1]) -> Outcome {
-    let remove = |settings: &mut Settings| {
-        settings.server_certificates.retain(|kept, _| Some(*kept) != number(&id));
-        Ok(Reply::Done)
-    };
-    call.site.updating.settings.change(remove).await
+    call.site.updating.settings.change(|settings| settings.server_certificates.remove(&id)).await
 }
 
 pub(super) async fn simple_update(mut call: Call, []: [String; 0]) -> Outcome {
@@ -110,7 +90,7 @@ fn not_fetched(url: &Url, why: Problem) -> Failure {
 
 async fn fetch(site: &Site, turn: Turn, url: &Url, authorization: Option<String>) -> Result<Draft, Failure> {
     let settings = site.updating.settings.get();
-    let trust = tls::trust(!settings.trust_any_server, settings.server_certificates.values());
+    let trust = settings.server_certificates.trust(!settings.trust_any_server);
     if url.is_https && trust == Trust::Only(Vec::new()) {
         let why = "no certificate is trusted. POST one to RemoteServerCertificates, or set VerifyRemoteServerCertificate to false";
         return Err(not_fetched(url, why.into()));
