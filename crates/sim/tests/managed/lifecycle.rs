@@ -97,6 +97,21 @@ async fn removal_at_any_step_of_discovery_is_survived() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_panic_costs_its_device_a_restart_and_the_others_nothing() {
+    let rig = Rig::ready(flat(3), "default").await;
+    wait(5.0).await;
+    let others = || ["OAM_0", "OAM_2"].map(|slot| (rig.fresh(slot), rig.events(slot, |_| true)));
+    let before = others();
+    *rig.trap.lock().unwrap() = Some(rig.module("OAM_1").slot.fru.clone());
+    rig.until(120, |rig| {
+        assert_eq!(others(), before);
+        rig.attestations("OAM_1") == 2 && rig.state("OAM_1") == Ready
+    })
+    .await;
+    assert_eq!(rig.events("OAM_1", |event| event.to_string().contains("panicked")).len(), 1);
+}
+
+#[tokio::test(start_paused = true)]
 async fn with_a_zero_uuid_a_reset_and_a_swap_are_told_apart_by_serial_and_both_attested() {
     let rig = Rig::ready(flat(1), "zero-uuid").await;
     let replacements = || rig.events("OAM_0", |event| matches!(event, EventKind::Replaced { .. }));

@@ -3,17 +3,20 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
+use futures_util::future::BoxFuture;
 use sideband_attest::Policy;
 use sideband_bus::Bus;
 use sideband_device::{Devices, Handle, Parts};
+use sideband_host::eeprom::{FruError, FruReader};
 use sideband_model::WallClock;
 use sideband_model::command::{Action, Refusal};
 use sideband_model::event::{Event, EventKind};
 use sideband_model::inventory::{Absence, Inventory, Module, ModuleState};
-use sideband_model::platform::{Platform, Sku};
+use sideband_model::platform::{FruSource, Platform, Sku};
 use sideband_sim::pki::Pki;
 use sideband_sim::{Fault, Hardware, Scenario};
 use sideband_store::Store;
+use sideband_wire::fru::Decoded;
 use tempfile::TempDir;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
@@ -27,10 +30,22 @@ pub(crate) struct Rig {
     pub(crate) handle: Handle,
     pub(crate) policy: Policy,
     pub(crate) state: TempDir,
+    /// The next read of this FRU panics, as a fault in the daemon would.
+    pub(crate) trap: Arc<Mutex<Option<FruSource>>>,
     store: Store,
     platform: Platform,
     events: Arc<Mutex<Vec<Event>>>,
     tasks: JoinSet<std::convert::Infallible>,
+}
+
+struct TrappedReader(Arc<dyn FruReader>, Arc<Mutex<Option<FruSource>>>);
+
+impl FruReader for TrappedReader {
+    fn read<'a>(&'a self, source: &'a FruSource) -> BoxFuture<'a, Result<Decoded, FruError>> {
+        let sprung = self.1.lock().unwrap().take_if(|trapped| trapped == source);
+        assert!(sprung.is_none(), "the test asked for this panic");
+        self.0.read(source)
+    }
 }
 
 pub(crate) async fn wait(seconds: f64) {
@@ -71,9 +86,10 @@ impl Rig {
         let inventory = Inventory::new(&sku.slots, WallClock::starting_at(SystemTime::UNIX_EPOCH + TODAY));
         let (links, far_ends) = hardware.links();
         let store = Store::open(&state).unwrap();
+        let trap = Arc::<Mutex<_>>::default();
         let parts = Parts {
             buses: sku.buses.iter().zip(links).map(|(bus, link)| Bus::new(bus.clone(), link)).collect(),
-            fru: hardware.fru_reader(),
+            fru: Arc::new(TrappedReader(hardware.fru_reader(), trap.clone())),
             policy: policy.clone(),
             store: store.clone(),
             inventory: inventory.clone(),
@@ -92,7 +108,7 @@ impl Rig {
                 heard.lock().unwrap().push(event);
             }
         });
-        Self { hardware, inventory, handle, policy, state, store, platform, events, tasks }
+        Self { hardware, inventory, handle, policy, state, trap, store, platform, events, tasks }
     }
 
     /// Kills the daemon, and starts another on the same hardware and state folder.
