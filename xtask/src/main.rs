@@ -3,9 +3,13 @@
 mod background;
 mod bench;
 mod boot_test;
+mod fuzz;
 mod interop;
+#[cfg(test)]
+mod layers;
 mod linux;
 mod parts;
+mod stress;
 mod tools;
 
 use anyhow::Result;
@@ -20,6 +24,10 @@ enum Task {
     Bench(bench::Args),
     /// Build and cache a board's kernel, U-Boot, root file system and daemon
     Parts(parts::Args),
+    /// Fuzz every decoder and parser
+    Fuzz(fuzz::Args),
+    /// Cut the daemon's power, fill its disk and crowd its port
+    Stress(stress::Args),
     /// Boot real images in QEMU
     BootTest(boot_test::Args),
 }
@@ -28,6 +36,8 @@ fn main() -> Result<()> {
     match Task::parse() {
         Task::Interop(args) => interop::run(args),
         Task::Bench(args) => bench::run(args),
+        Task::Fuzz(args) => fuzz::run(&args),
+        Task::Stress(args) => stress::run(&args),
         Task::Parts(args) => parts::run(&args),
         Task::BootTest(args) => boot_test::run(&args),
     }

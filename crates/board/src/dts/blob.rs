@@ -17,7 +17,7 @@ const END_NODE: usize = 2;
 const PROPERTY: usize = 3;
 const NOP: usize = 4;
 
-pub(super) fn parse(bytes: &[u8], span: &Span) -> Checked<Tree> {
+pub(crate) fn parse(bytes: &[u8], span: &Span) -> Checked<Tree> {
     let mut tree = read(bytes, span).map_err(|fault| {
         Diagnostic::error(span.clone(), format!("this device tree blob is damaged: {fault}"))
     })?;

@@ -12,7 +12,10 @@ mod tree;
 
 use std::path::{Path, PathBuf};
 
+pub(crate) use blob::parse as parse_blob;
+pub(crate) use parser::parse as parse_source;
 pub(crate) use preprocess::expand;
+pub(crate) use scanner::Scanner;
 pub(crate) use tree::{Node, NodeId, Tree};
 
 use crate::LoadError;

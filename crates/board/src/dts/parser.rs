@@ -16,7 +16,7 @@ struct Parser<'a> {
 }
 
 /// Stops at a syntax error. Other errors are reported, and the rest is still read.
-pub(super) fn parse(scanner: Scanner, report: &mut Report) -> Checked<Tree> {
+pub(crate) fn parse(scanner: Scanner, report: &mut Report) -> Checked<Tree> {
     let tree = Tree::new(scanner.file());
     let mut parser = Parser { scanner, report, tree, omit_if_unreferenced: Vec::new() };
     parser.file()?;

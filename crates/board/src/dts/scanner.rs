@@ -20,7 +20,7 @@ struct Input {
     line: usize,
 }
 
-pub(super) struct Scanner<'a> {
+pub(crate) struct Scanner<'a> {
     input: Input,
     /// Those that `/include/` has interrupted.
     outer: Vec<Input>,
@@ -36,7 +36,7 @@ pub(super) fn is_label_byte(byte: u8) -> bool {
 }
 
 impl<'a> Scanner<'a> {
-    pub(super) fn new(
+    pub(crate) fn new(
         text: Vec<u8>,
         path: &Path,
         include_folders: &'a [PathBuf],

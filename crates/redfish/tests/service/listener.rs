@@ -11,10 +11,7 @@ use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::pki_types::PrivateKeyDer;
 
-use crate::rig::{BASIC, Connection, Rig};
-
-/// Only a failing test waits this long.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
+use crate::rig::{BASIC, Connection, PATIENCE, Rig};
 
 pub(crate) struct Listener(TcpListener);
 

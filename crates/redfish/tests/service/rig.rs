@@ -25,8 +25,8 @@ use tokio_rustls::rustls::pki_types::CertificateDer;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::{ClientConfig, RootCertStore};
 
-use crate::listener::PATIENCE;
-
+/// Only a failing test waits this long.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 pub(crate) const PASSWORD: &str = "open:sesame";
 pub(crate) const BASIC: &str = "Authorization: Basic YWRtaW46b3BlbjpzZXNhbWU=\r\n";
 pub(crate) const STALE_AFTER: Duration = Duration::from_secs(600);
