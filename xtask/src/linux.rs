@@ -24,7 +24,7 @@ pub(crate) fn tree() -> Result<PathBuf> {
         "linux-source-6.1",
     ]))?;
     let folder = tools::cache_dir(&format!("linux-dts-{version}"))?;
-    let stamp = folder.join("unpacked");
+    let (_turn, stamp) = (tools::take_turn("linux-dts")?, folder.join("unpacked"));
     if !stamp.exists() {
         let mut tar = Command::new("tar");
         tools::run(

@@ -1,5 +1,6 @@
 //! Running programs, and installing the ones that the checks need.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
@@ -75,8 +76,16 @@ pub(crate) fn build_programs(release: bool) -> Result<PathBuf> {
     Ok(target_dir().join(if release { "release" } else { "debug" }))
 }
 
+/// Held while installing, since suites run side by side. The lock is named after what is being installed.
+pub(crate) fn take_turn(name: &str) -> Result<File> {
+    let file = File::create(cache_dir("locks")?.join(name))?;
+    file.lock()?;
+    Ok(file)
+}
+
 /// Installs those of these Debian packages that are missing, which needs root.
 pub(crate) fn debian_packages(packages: &[&str]) -> Result<()> {
+    let _turn = take_turn("apt")?;
     let installed = |package: &&str| {
         let status =
             run(Command::new("dpkg-query").args(["--show", "--showformat=${db:Status-Status}", package]));
@@ -98,7 +107,8 @@ pub(crate) fn debian_packages(packages: &[&str]) -> Result<()> {
 
 /// Installs Python packages into an environment of their own, and returns its `bin` folder.
 pub(crate) fn python_packages(environment: &str, packages: &[&str]) -> Result<PathBuf> {
-    let folder = cache_dir(&format!("python-{environment}"))?;
+    let name = format!("python-{environment}");
+    let (_turn, folder) = (take_turn(&name)?, cache_dir(&name)?);
     let (stamp, wanted) = (folder.join("installed"), packages.join("\n"));
     if std::fs::read_to_string(&stamp).ok().as_ref() != Some(&wanted) {
         run(Command::new("python3").args(["-m", "venv"]).arg(&folder))?;

@@ -17,8 +17,11 @@ mod update;
 mod vectors;
 mod web;
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use anyhow::{Context, Result, ensure};
 
@@ -97,6 +100,9 @@ pub(crate) struct Args {
     /// Run only the suites whose names start with one of these
     #[arg(long, value_name = "NAME", default_value = "", value_delimiter = ',')]
     only: Vec<String>,
+    /// How many suites run at once
+    #[arg(long, value_name = "N", default_value = "2")]
+    jobs: NonZeroUsize,
 }
 
 /// What every suite works with.
@@ -119,17 +125,22 @@ pub(crate) fn run(args: Args) -> Result<()> {
         SUITES.iter().filter(|(name, _)| args.only.iter().any(|start| name.starts_with(start))).collect();
     ensure!(!suites.is_empty(), "no suite's name starts with {:?}", args.only);
     let bench = Bench { corpus, programs: tools::build_programs(false)? };
-    let mut failed = 0;
-    for (name, check) in &suites {
-        let started = std::time::Instant::now();
-        match check(&bench) {
-            Ok(found) => println!("ok      {name} ({:.0?}): {found}", started.elapsed()),
-            Err(error) => {
-                failed += 1;
-                println!("FAILED  {name}: {error:#}");
-            }
+    let (waiting, passed) = (Mutex::new(suites.iter()), AtomicUsize::new(0));
+    let next = || waiting.lock().ok()?.next();
+    std::thread::scope(|scope| {
+        for _ in 0..args.jobs.get() {
+            scope.spawn(|| {
+                while let Some((name, check)) = next() {
+                    let started = std::time::Instant::now();
+                    match check(&bench).inspect(|_| _ = passed.fetch_add(1, Relaxed)) {
+                        Ok(found) => println!("ok      {name} ({:.0?}): {found}", started.elapsed()),
+                        Err(error) => println!("FAILED  {name}: {error:#}"),
+                    }
+                }
+            });
         }
-    }
+    });
+    let failed = suites.len() - passed.into_inner();
     println!("interop: {} passed, {failed} failed", suites.len() - failed);
     ensure!(failed == 0, "{failed} suites failed");
     Ok(())
