@@ -66,6 +66,7 @@ impl Listener for Server {
             pace.step().await;
             let (answers, peer) = tokio::select! {
                 _ = seconds.tick() => {
+                    sessions.expire();
                     controller.tick().await;
                     continue;
                 }

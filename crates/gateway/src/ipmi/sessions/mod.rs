@@ -20,6 +20,8 @@ const MAX_OPENINGS: usize = 32;
 /// Section 6.12.15.
 const IDLE_LIMIT: Duration = Duration::from_secs(60);
 const OPENING_LIMIT: Duration = Duration::from_secs(10);
+/// A challenge shows a client that its password is wrong, and ipmitool then leaves without a word.
+const PROOF_LIMIT: Duration = Duration::from_secs(2);
 
 pub(super) struct Sessions {
     service: Service,
@@ -63,6 +65,8 @@ struct Opening {
     level: Level,
     nonce: [u8; 16],
     claim: Option<Claim>,
+    /// The account that was challenged, and when. Taken as the login is counted as failed.
+    awaited: Option<(Arc<str>, Instant)>,
 }
 
 struct Session {
@@ -147,9 +151,19 @@ impl Sessions {
         self.open.len()
     }
 
-    pub(super) fn receive(&mut self, datagram: &[u8], peer: SocketAddr) -> Result<Received, Dropped> {
+    /// Ends what has been silent for too long.
+    pub(super) fn expire(&mut self) {
+        for opening in self.openings.values_mut() {
+            if let Some((user, _)) = opening.awaited.take_if(|(_, since)| since.elapsed() >= PROOF_LIMIT) {
+                self.service.accounts().count_wrong_secret(&user);
+            }
+        }
         self.openings.retain(|_, opening| opening.since.elapsed() < OPENING_LIMIT);
         self.open.retain(|_, session| session.last_heard.elapsed() < IDLE_LIMIT);
+    }
+
+    pub(super) fn receive(&mut self, datagram: &[u8], peer: SocketAddr) -> Result<Received, Dropped> {
+        self.expire();
         let received = match packet::decode(datagram) {
             None => Err(Dropped::Malformed),
             Some(Packet::Plus(plus)) if plus.session != 0 => self.in_session(&plus, peer),
@@ -217,8 +231,8 @@ impl Sessions {
         while id == 0 || self.open.contains_key(&id) || self.openings.contains_key(&id) {
             id = u32::from_le_bytes(fresh()?);
         }
-        let opening = Opening { ip, since: Instant::now(), client_id, level, nonce: fresh()?, claim: None };
-        self.openings.insert(id, opening);
+        let (since, nonce) = (Instant::now(), fresh()?);
+        self.openings.insert(id, Opening { ip, since, client_id, level, nonce, claim: None, awaited: None });
         Ok(id)
     }
 
@@ -238,6 +252,7 @@ impl Sessions {
                 let password = login.as_ref().map_or(&decoy[..], |(_, password)| password.as_bytes());
                 let challenge = opening.exchange(id, self.guid, &claim, password).challenge();
                 opening.claim = Some(claim);
+                opening.awaited = login.as_ref().map(|(user, _)| (user.clone(), Instant::now()));
                 Ok(challenge)
             }
         };
@@ -267,8 +282,8 @@ impl Sessions {
         let finished = login.as_ref().zip(proof).and_then(|((_, password), proof)| {
             opening.exchange(id, self.guid, claim, password.as_bytes()).finish(proof)
         });
-        let (Some((user, password)), Some((keys, confirmation))) = (login.clone(), finished) else {
-            login.iter().for_each(|(user, _)| self.service.accounts().count_wrong_secret(user));
+        let (Some((user, password)), Some((keys, confirmation))) = (login, finished) else {
+            opening.awaited.iter().for_each(|(user, _)| self.service.accounts().count_wrong_secret(user));
             proof.ok_or(Dropped::Unauthenticated)?;
             self.count_dropped(Dropped::Unauthenticated);
             return Ok((client_id, Err(Status::WrongProof)));

@@ -150,6 +150,22 @@ async fn wrong_passwords_lock_the_account_for_redfish_too() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_challenge_that_is_never_answered_is_one_failed_login() {
+    let (mut sessions, _folder) = rig().await;
+    let service = sessions.service.clone();
+    for _ in 0..service.accounts().policy().lockout_threshold {
+        assert!(log_in(&mut sessions, "op", PASSWORD).is_ok());
+        let opened = open(&mut sessions, SUITE_17, PEER);
+        let claim = [&[0; 4], &opened[8..12], &[5; 16], &[4, 0, 0, 2], "op".as_bytes()].concat();
+        assert_eq!(step(&mut sessions, 0x12, &claim, PEER)[1], Status::Done as u8);
+        tokio::time::advance(PROOF_LIMIT).await;
+        sessions.expire();
+    }
+    assert!(service.accounts().is_locked("op"));
+    assert!(log_in(&mut sessions, "op", PASSWORD).is_err());
+}
+
+#[tokio::test(start_paused = true)]
 async fn sessions_are_bounded_and_a_crowd_keeps_nobody_out() {
     let (mut sessions, _folder) = rig().await;
     let opened = open(&mut sessions, SUITE_17, PEER);

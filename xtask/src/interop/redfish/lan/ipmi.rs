@@ -214,6 +214,7 @@ pub(crate) fn host(bench: &Bench) -> Result<String> {
     run(&"2OU2N-ARM".bytes().fold("raw 0x30 2".into(), |line: String, byte| format!("{line} {byte}")), &[])?;
     let audited = ["IPMI Power(Cycle)", "IPMI ChassisId", "(hidden)"];
     eventually(|| expect(&daemon.get(AUDIT_LOG)?.to_string(), &audited))?;
+    wrong_passwords_lock(&daemon)?;
     let system = system.to_owned();
     drop(daemon);
 
@@ -223,6 +224,14 @@ pub(crate) fn host(bench: &Bench) -> Result<String> {
     daemon.change(USER, "PATCH", PROTOCOLS, json!({"IPMI": {"ProtocolEnabled": false}}))?;
     eventually(|| expect(&format!("<{}>", tools::run(daemon.client("ss").args(["-Hlun"]))?), &["<>"]))?;
     Ok("off until Redfish turns it on; logins, power, boot options, identify, fan mode and chassis ID".into())
+}
+
+fn wrong_passwords_lock(daemon: &Daemon) -> Result<()> {
+    let threshold = number(&daemon.get("/redfish/v1/AccountService")?, "/AccountLockoutThreshold")?;
+    for _ in 0..threshold as u32 {
+        fails(daemon, &["-C", "17", "-U", "reader", "-P", "a-guess"], "mc info", "Unable to establish")?;
+    }
+    eventually(|| expect(&daemon.get(&format!("{ACCOUNTS}/reader"))?.to_string(), &[r#""Locked":true"#]))
 }
 
 /// Gives the logins of an administrator and a reader, and tries those that must fail.
