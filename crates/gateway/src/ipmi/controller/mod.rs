@@ -14,6 +14,7 @@ use std::pin::Pin;
 use std::time::{Duration, SystemTime};
 
 use sideband_model::board::{BoardAction, BoardRefusal, SettingsChange};
+use sideband_model::inventory::ModuleState;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
@@ -196,10 +197,8 @@ impl Controller {
                 return Ok(sel::clear(parts, ticket));
             }
             Change::ClearSel { .. } => return Err(Code::RESERVATION_LOST),
-            Change::PowerLimit { watts } => {
-                return Ok(cap(parts, ticket, self.meter.set_limit(parts, watts)?));
-            }
-            Change::LimitPower(is_on) => return Ok(cap(parts, ticket, self.meter.activate(parts, is_on)?)),
+            Change::PowerLimit { watts } => return cap(parts, ticket, self.meter.set_limit(parts, watts)?),
+            Change::LimitPower(is_on) => return cap(parts, ticket, self.meter.activate(parts, is_on)?),
             Change::Power(action) if chassis::host(parts)?.actions.contains(&action) => {
                 BoardAction::Power(action)
             }
@@ -240,9 +239,15 @@ impl Controller {
     }
 }
 
-/// Every device is tried, whatever the others do.
-fn cap(parts: &Parts, ticket: &Ticket, orders: dcmi::Orders) -> Work {
+/// As in Redfish, no order is sent unless all the devices are ready. Then each is tried, whatever the others do.
+fn cap(parts: &Parts, ticket: &Ticket, orders: dcmi::Orders) -> Result<Work, Code> {
     const PATIENCE: Duration = Duration::from_secs(5);
+    let topology = parts.inventory.topology();
+    let is_ready =
+        |slot: &str| topology.modules.iter().any(|it| it.slot.name == slot && it.state == ModuleState::Ready);
+    if !orders.iter().all(|(slot, _)| is_ready(slot)) {
+        return Err(Code::NOT_IN_THIS_STATE);
+    }
     let mut setting = JoinSet::new();
     for (slot, action) in orders {
         let (commands, user) = (parts.commands.clone(), ticket.user.clone());
@@ -251,5 +256,7 @@ fn cap(parts: &Parts, ticket: &Ticket, orders: dcmi::Orders) -> Work {
             outcome.map_err(|refusal| (Code::NOT_IN_THIS_STATE, format!("{slot}: {refusal}")))
         });
     }
-    Box::pin(async move { setting.join_all().await.into_iter().try_for_each(|it| it).map(|()| vec![DCMI]) })
+    Ok(Box::pin(
+        async move { setting.join_all().await.into_iter().try_for_each(|it| it).map(|()| vec![DCMI]) },
+    ))
 }
