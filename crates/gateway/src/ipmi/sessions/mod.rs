@@ -1,5 +1,6 @@
 //! Who is logged in. Takes datagrams, and gives either an answer or a request for the controller.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
@@ -222,8 +223,7 @@ impl Sessions {
         if self.openings.len() >= MAX_OPENINGS {
             // One address cannot keep the others out: it is the one with the most that makes room.
             let crowd = |ip| self.openings.values().filter(|other| other.ip == ip).count();
-            let loser =
-                self.openings.iter().max_by_key(|(_, it)| (crowd(it.ip), std::cmp::Reverse(it.since)));
+            let loser = self.openings.iter().max_by_key(|(_, it)| (crowd(it.ip), Reverse(it.since)));
             let loser = loser.map(|(id, _)| *id);
             self.openings.retain(|id, _| Some(*id) != loser);
         }
@@ -288,7 +288,7 @@ impl Sessions {
             self.count_dropped(Dropped::Unauthenticated);
             return Ok((client_id, Err(Status::WrongProof)));
         };
-        if self.open.len() >= MAX_SESSIONS {
+        if !self.make_room(&user) {
             return Ok((client_id, Err(Status::NoRoom)));
         }
         let highest_level = Level::from_code(claim.role & 0x0f).unwrap_or(Level::Callback).min(opening.level);
@@ -308,6 +308,17 @@ impl Sessions {
         };
         self.open.insert(id, session);
         Ok((client_id, Ok(confirmation)))
+    }
+
+    /// One account cannot keep the others out: the one with the most sessions gives up its quietest.
+    fn make_room(&mut self, user: &str) -> bool {
+        if self.open.len() >= MAX_SESSIONS {
+            let held = |name: &str| self.open.values().filter(|other| *other.user == *name).count();
+            let loser = self.open.iter().max_by_key(|(_, it)| (held(&it.user), Reverse(it.last_heard)));
+            let loser = loser.filter(|(_, it)| held(&it.user) > held(user) + 1).map(|(id, _)| *id);
+            self.open.retain(|id, _| Some(*id) != loser);
+        }
+        self.open.len() < MAX_SESSIONS
     }
 
     fn in_session(&mut self, packet: &Plus<'_>, peer: SocketAddr) -> Result<Received, Dropped> {

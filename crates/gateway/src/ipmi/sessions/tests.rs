@@ -178,6 +178,10 @@ async fn sessions_are_bounded_and_a_crowd_keeps_nobody_out() {
         assert!(log_in(&mut sessions, "op", PASSWORD).is_ok());
     }
     assert_eq!(log_in(&mut sessions, "op", PASSWORD).err(), Some(Status::NoRoom as u8));
+    let secrets = SecretsChange { ipmi: Some(Some(PASSWORD.into())), snmp: None };
+    sessions.service.accounts().set_admin_secrets(secrets).await.unwrap();
+    assert!(log_in(&mut sessions, ADMIN, PASSWORD).is_ok());
+    assert_eq!(sessions.count(), MAX_SESSIONS);
     tokio::time::advance(IDLE_LIMIT).await;
     assert!(log_in(&mut sessions, "op", PASSWORD).is_ok());
 }
