@@ -2,6 +2,7 @@
 
 mod capture;
 mod dbus;
+mod conform;
 mod dts;
 mod exchanges;
 mod features;
@@ -35,6 +36,8 @@ const SUITES: &[Suite] = &[
     ("dbus-guest", dbus::guest::follows_mctpd),
     ("capture-pymctp", capture::read_by_pymctp),
     ("conform-ubb8", redfish::conform::ubb8),
+    ("conform-fru-images", conform::fru_images),
+    ("conform-simulator", conform::simulator),
     ("dts-linux-boards", dts::linux_boards),
     ("dts-shipped-boards-pass", dts::shipped_boards_pass),
     ("dts-outlines", dts::outlines),
