@@ -84,8 +84,9 @@ impl DeviceArgs {
         let package = |path: &PathBuf| {
             UpdateFile::new(read_whole(path, MAX_PACKAGE_BYTES)?).map_err(|cause| about(path, cause))
         };
-        let switch = |off: &Option<String>, on: &Option<String>| {
-            Some(Switch { off: shell(off.clone()?), on: shell(on.clone()?) })
+        let switch = |kind: &str, off: &Option<String>, on: &Option<String>| {
+            let off = shell(format!("--{kind}-off"), off.clone()?);
+            Some(Switch { off, on: shell(format!("--{kind}-on"), on.clone()?) })
         };
         Ok(Options {
             only: self.only.clone(),
@@ -97,9 +98,9 @@ impl DeviceArgs {
             allowed: self.allow.clone(),
             update: self.update.as_ref().map(package).transpose()?,
             restore: self.restore.as_ref().map(package).transpose()?,
-            main_power: switch(&self.power_off, &self.power_on),
-            ac_power: switch(&self.ac_off, &self.ac_on),
-            pcie_rescan: self.pcie_rescan.clone().map(shell),
+            main_power: switch("power", &self.power_off, &self.power_on),
+            ac_power: switch("ac", &self.ac_off, &self.ac_on),
+            pcie_rescan: self.pcie_rescan.clone().map(|command| shell("--pcie-rescan".to_owned(), command)),
             interrupted: defaults.interrupted,
         })
     }
@@ -144,10 +145,13 @@ fn read_whole(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     }
 }
 
-fn shell(command: String) -> Hook {
+/// An error goes into the report, so it names the option: the command may hold a password.
+fn shell(option: String, command: String) -> Hook {
     Box::new(move || {
-        let command = command.clone();
-        Box::pin(async move { run_shell(&command).await.map_err(|cause| format!("`{command}` {cause}")) })
+        let (option, command) = (option.clone(), command.clone());
+        Box::pin(async move {
+            run_shell(&command).await.map_err(|cause| format!("the command of {option} {cause}"))
+        })
     })
 }
 
@@ -182,4 +186,15 @@ fn vendor_command(text: &str) -> Result<[u8; 2], &'static str> {
         |text: &str| u8::from_str_radix(text.trim().to_ascii_lowercase().trim_start_matches("0x"), 16).ok();
     (text.split_once(':').and_then(|(kind, command)| Some([byte(kind)?, byte(command)?])))
         .ok_or("give the vendor message type and the command in hex, such as 00:00")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_command_that_fails_is_named_by_its_option() {
+        let hook = shell("--ac-on".to_owned(), "false --password secret".to_owned());
+        assert_eq!(hook().await.unwrap_err(), "the command of --ac-on ended with exit status: 1");
+    }
 }
