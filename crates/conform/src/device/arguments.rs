@@ -157,8 +157,10 @@ fn shell(option: String, command: String) -> Hook {
 
 async fn run_shell(command: &str) -> Result<(), String> {
     let cannot_run = |cause| format!("cannot run: {cause}");
+    // Ctrl-C reaches the whole process group, and must not end the command that restores power.
+    let script = format!("trap '' INT\n{command}");
     // Standard output is the report's.
-    let child = Command::new("sh").args(["-c", command]).stdin(Stdio::null()).stdout(io::stderr()).spawn();
+    let child = Command::new("sh").arg("-c").arg(script).stdin(Stdio::null()).stdout(io::stderr()).spawn();
     let (mut child, started) = (child.map_err(cannot_run)?, Instant::now());
     while started.elapsed() < COMMAND_TIME {
         match child.try_wait().map_err(cannot_run)? {
@@ -191,6 +193,11 @@ fn vendor_command(text: &str) -> Result<[u8; 2], &'static str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test]
+    async fn a_command_outlasts_ctrl_c() {
+        assert_eq!(run_shell("kill -INT $$").await, Ok(()));
+    }
 
     #[tokio::test]
     async fn a_command_that_fails_is_named_by_its_option() {
