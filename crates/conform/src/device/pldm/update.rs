@@ -406,7 +406,15 @@ impl<'a> Agent<'a> {
 
     async fn activate(&self, findings: &mut Findings) -> Result<(), Check> {
         let reply = self.device.line.pldm("ActivateFirmware", ACTIVATE, &[1]).await;
-        let seconds = reply.body().and_then(|body| u16_at(body, 0)).ok_or_else(|| reply.has_size(2))?;
+        let seconds = match reply.body().and_then(|body| u16_at(body, 0)) {
+            Some(seconds) => seconds,
+            // With an answer lost or cut short it may be activating all the same, and then needs the way back.
+            None if reply.attempts > 1 || reply.body().is_some() => {
+                findings.add(reply.has_size(2));
+                0
+            }
+            None => return Err(reply.has_size(2)),
+        };
         let estimate = Duration::from_secs(seconds.into()).min(WORK_WAIT);
         let started = Instant::now();
         if restarts::goes_down(self.device, estimate + ACTIVATION_MARGIN).await {
