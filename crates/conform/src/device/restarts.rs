@@ -114,8 +114,7 @@ async fn cycle(
     let returns = find_again(devices).await;
     for (((device, settings), back), stayed_up) in devices.iter().zip(settings).zip(returns).zip(stayed_up) {
         if back.is_some() {
-            let restored = settings.restore(device).await;
-            device.note("MCTP-3", |findings| findings.checks.extend(restored));
+            note_restored(device, &["MCTP-3", "MCTP-4", "FRU-2"], settings.restore(device).await);
         }
         if let Err(cause) = &switched {
             ["MCTP-3", "MCTP-4"]
@@ -180,7 +179,16 @@ async fn reset(device: &Device<'_>) {
     device.observe("MCTP-3", check_return("a reset", back));
     let restored =
         if back.is_some() { settings.restore(device).await } else { Some(check_return("a reset", back)) };
-    device.note("PLDM-7", |findings| findings.checks.extend(restored));
+    note_restored(device, &["PLDM-7", "MCTP-3"], restored);
+}
+
+/// It belongs to the first of these rules. A setting left changed goes to one that `--only` lets run.
+fn note_restored(device: &Device<'_>, rules: &[&'static str], restored: Option<Check>) {
+    let Some(check) = restored else { return };
+    if let Some(rule) = rules.iter().copied().find(|rule| check.is_met() || device.options.runs_any(&[*rule]))
+    {
+        device.observe(rule, check);
+    }
 }
 
 /// Whether it stops answering at its EID, as it does when it restarts.
