@@ -10,6 +10,7 @@ use sideband_model::platform::SlotKind;
 use sideband_wire::pldm::Number;
 use sideband_wire::pldm::effecter::{GetNumericEffecterValue, SetNumericEffecterValue};
 use sideband_wire::pldm::firmware::GetFirmwareParameters;
+use sideband_wire::pldm::sensor::{EventEnable, SensorEnable, SensorOperation, SetNumericSensorEnable};
 
 use crate::boards::{bridged, flat};
 use crate::rig::{Bench, complaints, ids};
@@ -122,4 +123,21 @@ async fn an_interrupted_run_changes_nothing_more() {
     options.interrupted.store(true, Ordering::Relaxed);
     assert_eq!(bench.judge(&options).await.count(Skipped), DEVICE_RULES.len());
     assert!(!power.has_changed().unwrap());
+}
+
+#[tokio::test(start_paused = true)]
+async fn sensors_that_are_disabled_show_no_rate() {
+    let bench = Bench::one_card("", &[]).await;
+    let card = card(&bench).await;
+    let found = bench.session.discover().await.unwrap();
+    let (_, twin) = bench.session.survey(&found[0], &bench.read_only().policy, &[]).await;
+    for sensor_id in twin.readings.into_keys() {
+        let enable = SensorEnable {
+            operational_state: SensorOperation::DISABLED,
+            event_message_enable: EventEnable::NO_CHANGE,
+        };
+        card.call(Priority::Control, SetNumericSensorEnable { sensor_id, enable }).await.unwrap();
+    }
+    let report = bench.judge(&Options { only: vec!["PLDM-2".into()], ..bench.read_only() }).await;
+    assert_eq!(ids(&report, Reviewed, Skipped), ["PLDM-2"]);
 }

@@ -73,6 +73,8 @@ struct Sweeps {
     times: Vec<Option<Duration>>,
     answered: Tally,
     at_once: Tally,
+    /// Whether any sensor was enabled, and so gave a reading.
+    has_reading: bool,
 }
 
 impl Sweeps {
@@ -81,6 +83,7 @@ impl Sweeps {
             let reply = sensor.read(line).await;
             let failure = reply.body().is_none().then(|| format!("sensor {}: {}", sensor.id, reply.got()));
             self.answered.note(failure, &[&reply.exchange]);
+            self.has_reading |= matches!(reply.body(), Some([_, ENABLED, _, ..]));
             self.at_once.note(
                 (reply.attempts > 1).then(|| format!("sensor {} needed a retry", sensor.id)),
                 &[&reply.exchange],
@@ -127,6 +130,10 @@ pub(in crate::device) async fn rate(device: &Device<'_>, findings: &mut Findings
             findings.skip("the sweeps were cut short");
             break;
         }
+    }
+    let has_reading = if fast.is_empty() { of_all.has_reading } else { of_fast.has_reading };
+    if !has_reading {
+        findings.skip("no thermal or power sensor gave a reading, and the checker enables none");
     }
     let checks = of_fast.checks("thermal and power sensors", fast.len(), findings);
     findings.checks.extend(checks);
