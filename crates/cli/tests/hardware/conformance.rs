@@ -142,4 +142,9 @@ async fn ubb8_conforms_and_each_rule_fails_for_its_fault() {
     amc.fault = Some(("UBB-9", "v1_0_0.SPDMGetRawBitStream", |_| None));
     let disputed = amc.judge(&options, Profile::Reviewed).await.results.remove(0);
     assert_eq!((disputed.verdict, disputed.under_other_profile), (Verdict::Pass, Some(Verdict::Fail)));
+
+    let unknown: Fault =
+        ("UBB-8", "SPDMGetSignedMeasurements", |it| with(it, "/SigningAlgorithm", json!("Other")));
+    (amc.fault, options.only) = (Some(unknown), vec!["UBB-8".into()]);
+    assert_eq!(amc.judge(&options, Profile::Reviewed).await.results[0].verdict, Verdict::Skipped);
 }

@@ -126,7 +126,7 @@ pub(super) async fn signed(service: &impl Service, tree: &Tree, roots: &Roots, f
         add("SPDMGetSignedMeasurements", device.text(SIGNED).is_some(), "the action", SIGNED);
         let Some(target) = device.text(SIGNED) else { continue };
         if let Some(called) = caller.measure(target, findings).await {
-            for check in evidence(tree, device, certificate, &called, roots) {
+            for check in evidence(tree, device, certificate, &called, roots, findings) {
                 findings.add(check.with([called.bytes.clone()]));
             }
         }
@@ -139,6 +139,7 @@ fn evidence(
     own: Option<&Resource>,
     called: &Called,
     roots: &Roots,
+    findings: &mut Findings,
 ) -> Vec<Check> {
     let unmet =
         |expected, got: String| vec![Check::new(name(device, "Signed measurements"), false, expected, got)];
@@ -173,7 +174,11 @@ fn evidence(
         }
         Judged::Unverified(why) => Check::new(name(device, what), false, expected, why),
     };
-    checks.push(judged("Signature", "one by the certificate's key", relayed.signature()));
+    let signature = relayed.signature();
+    if let Judged::Unverified(why) = &signature {
+        findings.skip(format!("a signature was not verified: {why}"));
+    }
+    checks.push(judged("Signature", "one by the certificate's key", signature));
     checks.push(judged(
         "Chain",
         "one that leads to a root of --root",
