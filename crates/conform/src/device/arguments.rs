@@ -112,6 +112,7 @@ impl FruSource {
         if File::open(path).and_then(|file| file.metadata()).map_err(|cause| about(path, cause))?.is_dir() {
             return Err(about(path, "it is a folder"));
         }
+        let is_copy = path.is_file() && !path.canonicalize().is_ok_and(|real| real.starts_with("/sys"));
         let (name, path) = (path.display().to_string(), path.to_owned());
         let read: Hook<Vec<u8>> = Box::new(move || {
             let (path, (sender, image)) = (path.clone(), tokio::sync::oneshot::channel());
@@ -124,7 +125,7 @@ impl FruSource {
                 }
             })
         });
-        Ok(Self { name, read, size })
+        Ok(Self { name, read, size, is_copy })
     }
 }
 

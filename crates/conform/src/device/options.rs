@@ -27,6 +27,8 @@ pub struct FruSource {
     pub read: Hook<Vec<u8>>,
     /// Of the storage, if that is more than is read.
     pub size: Option<usize>,
+    /// An image on a disk, which reads the same whatever the device does.
+    pub is_copy: bool,
 }
 
 /// What a rule does only when it is allowed to.

@@ -13,6 +13,7 @@ use super::{Change, DEVICE_RULES, Hook, Options, RULE_TIME, Switch, fru};
 use crate::tally::Tally;
 use crate::{Check, Run};
 
+const AC_CYCLE: &str = "an AC cycle";
 const READY_LIMIT: Duration = Duration::from_secs(60);
 /// After this a device is taken to be gone.
 const RETURN_LIMIT: Duration = Duration::from_secs(120);
@@ -46,8 +47,8 @@ pub(super) async fn perform(devices: &[Device<'_>], options: &Options, run: &mut
     {
         fru_check = cycle(&present, "a DC cycle", switch, options.fru.as_ref().map(|fru| &fru.read)).await;
     }
-    if let Some(switch) = options.ac_power.as_ref().filter(|_| begins(&["MCTP-3", "MCTP-4"], "an AC cycle")) {
-        cycle(&present, "an AC cycle", switch, None).await;
+    if let Some(switch) = options.ac_power.as_ref().filter(|_| begins(&["MCTP-3", "MCTP-4"], AC_CYCLE)) {
+        cycle(&present, AC_CYCLE, switch, None).await;
     }
     for device in present.iter().filter(|device| options.allows(Change::Reset) && !device.is_only_a_bridge())
     {
@@ -55,7 +56,11 @@ pub(super) async fn perform(devices: &[Device<'_>], options: &Options, run: &mut
             reset(device).await;
         }
     }
-    fru_check
+    let is_copy = options.fru.as_ref().is_some_and(|fru| fru.is_copy);
+    fru_check.map(|check| match is_copy && check.is_met() {
+        true => Check::skipped(check.name, "--fru is an image: give the EEPROM's own file in sysfs"),
+        false => check,
+    })
 }
 
 async fn enumerate(devices: &[&Device<'_>], rescan: &Hook) {
@@ -121,6 +126,11 @@ async fn cycle(
                 .into_iter()
                 .for_each(|rule| device.note(rule, |findings| findings.skip(cause)));
             continue;
+        }
+        if stayed_up && what == AC_CYCLE {
+            device.note("MCTP-3", |findings| {
+                findings.skip("it kept answering, so --ac-off did not cut its power")
+            });
         }
         device.observe("MCTP-3", check_return(what, back));
         let name = format!("Readiness after {what}");

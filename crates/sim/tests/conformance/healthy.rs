@@ -141,3 +141,13 @@ async fn sensors_that_are_disabled_show_no_rate() {
     let report = bench.judge(&Options { only: vec!["PLDM-2".into()], ..bench.read_only() }).await;
     assert_eq!(ids(&report, Reviewed, Skipped), ["PLDM-2"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_cycle_that_cuts_nothing_and_an_image_on_a_disk_pass_nothing() {
+    let bench = Bench::one_card("", &[]).await;
+    let mut options = Options { only: vec!["FRU-2".into(), "MCTP-3".into()], ..bench.everything() };
+    let idle: sideband_conform::Hook = Box::new(|| Box::pin(std::future::ready(Ok::<(), String>(()))));
+    options.ac_power.as_mut().unwrap().off = idle;
+    options.fru.as_mut().unwrap().is_copy = true;
+    assert_eq!(ids(&bench.judge(&options).await, Reviewed, Skipped), ["FRU-2", "MCTP-3"]);
+}

@@ -70,7 +70,7 @@ impl Bench {
             Box::pin(std::future::ready(hardware.eeprom(SLOT).ok_or("nothing answers".to_owned())))
         });
         Options {
-            fru: Some(FruSource { name: "the EEPROM".into(), read, size: Some(4096) }),
+            fru: Some(FruSource { name: "the EEPROM".into(), read, size: Some(4096), is_copy: false }),
             allowed: vec![Change::Caps, Change::Reset, Change::Defaults, Change::Events],
             update: Some(self.package("2.0.0")),
             restore: Some(self.package("1.0.0")),
