@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 
 use super::{
-    SPECIFICATION, TOOL, TOOL_VERSION, by_subject, escaped, exchange_lines, measurement_text, other_verdict,
-    timestamp,
+    SPECIFICATION, TOOL, TOOL_VERSION, by_subject, escaped, exchange_lines, left_out, measurement_text,
+    other_verdict, timestamp,
 };
 use crate::{Check, Profile, Report, Rule, RuleResult, Verdict};
 
@@ -74,7 +74,8 @@ fn badge(verdict: Verdict) -> String {
 
 fn rule(subject: usize, result: &RuleResult, profile: Profile) -> String {
     let RuleResult { rule, verdict, .. } = result;
-    let notes = result.reason.iter().cloned().chain(other_verdict(result, profile));
+    let notes =
+        result.reason.iter().cloned().chain(other_verdict(result, profile)).chain(left_out(result, profile));
     let notes: String = notes.map(|note| format!("<small>{}</small>", escaped(&note))).collect();
     let figures: String =
         result.measurements.iter().map(|it| format!("<li>{}</li>", escaped(&measurement_text(it)))).collect();

@@ -1,6 +1,8 @@
 //! JUnit XML: a suite for each subject, and a case for each rule. A warning passes, and is in the case's output.
 
-use super::{TOOL, by_subject, check_lines, escaped, measurement_text, other_verdict, timestamp, unmet};
+use super::{
+    TOOL, by_subject, check_lines, escaped, left_out, measurement_text, other_verdict, timestamp, unmet,
+};
 use crate::{Profile, Report, RuleResult, Verdict};
 
 pub fn junit(report: &Report) -> String {
@@ -43,6 +45,7 @@ fn case(result: &RuleResult, profile: Profile) -> String {
     let reason = escaped(result.reason.as_deref().unwrap_or_default());
     let details = Vec::from_iter(unmet(result, profile).flat_map(|check| check_lines(check, profile)));
     let mut output = Vec::from_iter(other_verdict(result, profile));
+    output.extend(left_out(result, profile));
     output.extend(result.measurements.iter().map(measurement_text));
     let mut body = match result.verdict {
         Verdict::Fail => format!(

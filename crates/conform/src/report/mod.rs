@@ -76,6 +76,18 @@ fn unmet(result: &RuleResult, profile: Profile) -> impl Iterator<Item = &Check> 
     with(Verdict::Fail).chain(with(Verdict::Warn))
 }
 
+/// The checks that a rule was judged without, so that its verdict is not taken for more than it is.
+fn left_out(result: &RuleResult, profile: Profile) -> Option<String> {
+    const NAMED: usize = 3;
+    let skipped =
+        Vec::from_iter(result.checks.iter().filter(|check| check.verdict(profile) == Verdict::Skipped));
+    let mut named =
+        Vec::from_iter(skipped.iter().take(NAMED).map(|check| format!("{} ({})", check.name, check.got)));
+    named.extend((skipped.len() > NAMED).then(|| format!("and {} more", skipped.len() - NAMED)));
+    let is_judged = matches!(result.verdict, Verdict::Pass | Verdict::Warn);
+    (is_judged && !named.is_empty()).then(|| format!("not judged: {}", named.join("; ")))
+}
+
 fn other_verdict(result: &RuleResult, profile: Profile) -> Option<String> {
     result.under_other_profile.map(|verdict| format!("{verdict} under the {} profile", profile.other()))
 }

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use serde_json::{Value, json};
 
-use super::{TOOL, TOOL_VERSION, by_subject, json::check, other_verdict, timestamp, unmet};
+use super::{TOOL, TOOL_VERSION, by_subject, json::check, left_out, other_verdict, timestamp, unmet};
 use crate::{Profile, Report, RuleResult, Verdict};
 
 #[derive(Default)]
@@ -63,6 +63,7 @@ fn step(result: &RuleResult, profile: Profile) -> Vec<(&'static str, Value)> {
             .map(|it| ("extension", json!({"name": "check", "content": check(it, profile)}))),
     );
     artifacts.extend(other_verdict(result, profile).map(|text| log("INFO", &text)));
+    artifacts.extend(left_out(result, profile).map(|text| log("INFO", &text)));
     let message = result.reason.as_deref().unwrap_or(rule.title);
     let diagnosis = |kind: &str| {
         let verdict = format!("{}-{}", rule.id.to_lowercase(), result.verdict);

@@ -1,6 +1,6 @@
 //! Lines for a terminal. They hold the devices' own text, which the caller must make printable.
 
-use super::{check_lines, counts, other_verdict, unmet};
+use super::{check_lines, counts, left_out, other_verdict, unmet};
 use crate::{Profile, Report, RuleResult, Verdict};
 
 const MAX_LINE: usize = 240;
@@ -21,7 +21,7 @@ pub fn result(result: &RuleResult, profile: Profile) -> Vec<String> {
             let more = failed.len().saturating_sub(MAX_CHECKS);
             lines.extend((more > 0).then(|| format!("and {more} more, which --html and --json list")));
         }
-        _ => lines.extend(result.reason.clone()),
+        _ => lines.extend(result.reason.iter().cloned().chain(left_out(result, profile))),
     }
     let shorten = |line: String| match line.chars().count() > MAX_LINE {
         true => line.chars().take(MAX_LINE).chain(['…']).collect(),

@@ -59,3 +59,16 @@ fn a_skipped_rule_is_no_pass() {
     let last: Value = serde_json::from_str(ocp(&report, "").lines().last().unwrap()).unwrap();
     assert_eq!(last["testRunArtifact"]["testRunEnd"]["result"], "NOT_APPLICABLE");
 }
+
+#[test]
+fn a_pass_says_what_it_left_out() {
+    let (mut run, mut findings) = (Run::new("a link", Profile::Reviewed, |_| ()), Findings::default());
+    findings.add(Check::new("Inventory", true, "some", "some"));
+    findings.add(Check::skipped("An update", "needs a package"));
+    run.record(&Rule::new("X-1", "1", Level::Mandatory, "One"), "EID 9", findings);
+    let report = run.finish();
+    let terminal = terminal::result(&report.results[0], report.profile).join("\n");
+    for text in [html(&report), junit(&report), ocp(&report, ""), terminal] {
+        assert!(text.contains("not judged: An update (needs a package)"), "{text}");
+    }
+}
