@@ -5,6 +5,8 @@ mod integrity;
 mod layout;
 mod profile;
 mod service;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod update;
 
@@ -79,6 +81,23 @@ pub async fn judge(service: &impl Service, subject: &str, options: &Options, run
             ("UBB-8", _) => integrity::signed(service, tree, &options.roots, &mut findings).await,
             _ => integrity::raw(service, tree, &mut findings).await,
         }
+        let mut gaps = tree.unread.iter().filter(|(_, why)| !matches!(why, Trouble::Missing(_)));
+        if let Some((uri, why)) = gaps.find(|(uri, _)| bears_on(rule, uri)) {
+            findings.skip(format!("{uri} could not be read, and was not judged: {why}"));
+        }
         run.record(rule, subject, findings);
+    }
+}
+
+/// Whether a rule that speaks of every resource of some kind would have judged this one.
+fn bears_on(rule: &Rule, uri: &str) -> bool {
+    match rule.id {
+        // Other users' affairs are hidden from a lesser account.
+        "UBB-3" | "UBB-4" => !["/AccountService", "/SessionService"].iter().any(|part| uri.contains(*part)),
+        "UBB-2" | "UBB-8" | "UBB-9" => uri
+            .rsplit('/')
+            .take(2)
+            .any(|name| matches!(name, "Chassis" | "Processors" | "ComponentIntegrity")),
+        _ => false,
     }
 }

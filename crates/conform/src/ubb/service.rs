@@ -18,6 +18,9 @@ pub enum Trouble {
     /// It answered, with an error or with what is not JSON.
     #[error("{0}")]
     Refused(String),
+    /// There is no such resource.
+    #[error("{0}")]
+    Missing(String),
     /// The account may not do this, which says nothing of the service.
     #[error("{0}")]
     Forbidden(String),
@@ -66,6 +69,7 @@ async fn within(
         ClientError::Refused { status, .. } if [401, 403].contains(&status.as_u16()) => {
             Trouble::Forbidden(error.to_string())
         }
+        ClientError::Refused { status, .. } if status.as_u16() == 404 => Trouble::Missing(error.to_string()),
         _ => Trouble::Refused(error.to_string()),
     })
 }
