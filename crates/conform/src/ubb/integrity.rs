@@ -8,7 +8,7 @@ use sideband_attest::{Relayed, Roots};
 use sideband_model::inventory::Check as Judged;
 use tokio::time::Instant;
 
-use super::tree::{Resource, Tree, check_all, plain_uri, shown};
+use super::tree::{Resource, Tree, check_all, plain_uri, quoted, shown};
 use super::{Service, Trouble};
 use crate::{Check, Exchange, Findings, Verdict};
 
@@ -52,7 +52,7 @@ impl<S: Service> Caller<'_, S> {
         let bytes = Exchange {
             what: format!("POST {uri}"),
             sent: parameters.to_string().into_bytes(),
-            received: answer.as_ref().ok().map(|body| body.to_string().into_bytes()),
+            received: answer.as_ref().ok().map(quoted),
             took: Some(start.elapsed()),
         };
         Some(Called { answer, nonce, bytes })

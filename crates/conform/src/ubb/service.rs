@@ -10,6 +10,7 @@ const GET_LIMIT: Duration = Duration::from_secs(20);
 /// With the task that it may start.
 const POST_LIMIT: Duration = Duration::from_secs(60);
 const TASK_POLL: Duration = Duration::from_millis(250);
+const MAX_TROUBLE_CHARACTERS: usize = 500;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Trouble {
@@ -65,11 +66,16 @@ async fn within(
 ) -> Result<Value, Trouble> {
     let late = |_| Trouble::Silent(format!("no whole answer within {} s", limit.as_secs()));
     timeout(limit, call).await.map_err(late)?.map_err(|error| match &error {
-        ClientError::Unreachable { .. } => Trouble::Silent(error.to_string()),
+        ClientError::Unreachable { .. } => Trouble::Silent(brief(&error)),
         ClientError::Refused { status, .. } if [401, 403].contains(&status.as_u16()) => {
-            Trouble::Forbidden(error.to_string())
+            Trouble::Forbidden(brief(&error))
         }
-        ClientError::Refused { status, .. } if status.as_u16() == 404 => Trouble::Missing(error.to_string()),
-        _ => Trouble::Refused(error.to_string()),
+        ClientError::Refused { status, .. } if status.as_u16() == 404 => Trouble::Missing(brief(&error)),
+        _ => Trouble::Refused(brief(&error)),
     })
+}
+
+/// The service's own message is in it, and one is kept for each resource.
+fn brief(error: &ClientError) -> String {
+    error.to_string().chars().take(MAX_TROUBLE_CHARACTERS).collect()
 }

@@ -43,3 +43,10 @@ async fn a_resource_that_cannot_be_read_is_no_pass() {
         assert_eq!(locations(Err(trouble)).await.verdict, verdict);
     }
 }
+
+#[tokio::test]
+async fn only_the_start_of_a_huge_body_is_quoted() {
+    let padding = "x".repeat(1 << 17);
+    let result = locations(Ok(json!({"@odata.type": "#Chassis.v1_0_0.Chassis", "Name": padding}))).await;
+    assert_eq!(result.checks[0].bytes[0].received.as_ref().unwrap().len(), 64 << 10);
+}

@@ -23,6 +23,8 @@ const OPEN_REQUESTS: usize = 4;
 const NOT_FOLLOWED: [&str; 3] = ["@Redfish.Settings", "@Redfish.CollectionCapabilities", "JsonSchemas"];
 /// Of the resources that fail a check.
 const NAMED: usize = 3;
+/// Of a body, in each check that quotes it.
+const MAX_QUOTED_BYTES: usize = 64 << 10;
 
 #[derive(Default)]
 pub(super) struct Tree {
@@ -50,6 +52,10 @@ pub(super) fn plain_uri(uri: &str) -> &str {
 /// A value as a report quotes it.
 pub(super) fn shown(value: Option<&Value>) -> String {
     value.map_or_else(|| "no such property".into(), |value| value.to_string().chars().take(200).collect())
+}
+
+pub(super) fn quoted(body: &Value) -> Vec<u8> {
+    body.to_string().bytes().take(MAX_QUOTED_BYTES).collect()
 }
 
 /// One check of many resources. Each offender comes with what is wrong with it.
@@ -108,7 +114,7 @@ impl Resource {
     }
 
     pub(super) fn exchange(&self) -> Exchange {
-        let received = Some(self.body.to_string().into_bytes());
+        let received = Some(quoted(&self.body));
         Exchange { what: format!("GET {}", self.uri), received, ..Exchange::default() }
     }
 }
@@ -136,7 +142,9 @@ impl Tree {
                 () if silences == MAX_SILENCES => {
                     Some(format!("{MAX_SILENCES} requests in a row got no answer"))
                 }
-                () if seen.len() > MAX_RESOURCES => Some(format!("it has over {MAX_RESOURCES} resources")),
+                () if seen.len().max(tree.count()) > MAX_RESOURCES => {
+                    Some(format!("it has over {MAX_RESOURCES} resources"))
+                }
                 () if bytes > MAX_BYTES => Some(format!("its resources take over {MAX_BYTES} bytes")),
                 () if Instant::now() > deadline => Some(format!("it took over {} s", TIME_LIMIT.as_secs())),
                 () => tree.unread.get(ROOT).map(Trouble::to_string),
