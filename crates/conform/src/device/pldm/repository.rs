@@ -20,6 +20,8 @@ const PART_SIZE: u16 = 256;
 const SMALL_PART: u16 = 12;
 const MAX_RECORDS: usize = 8192;
 const MAX_RECORD_BYTES: usize = HEADER + u16::MAX as usize;
+/// Of all the records together, since the checker may run on a BMC.
+const MAX_BYTES: usize = 2 << 20;
 const END: u8 = 4;
 const WHOLE: u8 = 5;
 
@@ -36,6 +38,7 @@ pub(in crate::device) struct Repository {
     pub(in crate::device) unreadable: Option<Check>,
     /// Those that could not be decoded too.
     count: usize,
+    size: usize,
     form: Tally,
 }
 
@@ -104,8 +107,9 @@ impl Repository {
             repository.add(handle, record);
             if next == 0 {
                 break None;
-            } else if asked.contains(&next) || repository.count == MAX_RECORDS {
-                let expected = format!("an end, within {MAX_RECORDS} records");
+            } else if asked.contains(&next) || repository.count == MAX_RECORDS || repository.size > MAX_BYTES
+            {
+                let expected = format!("an end, within {MAX_RECORDS} records and {MAX_BYTES} bytes");
                 break Some(Check::new(
                     "The chain of PDRs",
                     false,
@@ -120,6 +124,7 @@ impl Repository {
 
     fn add(&mut self, handle: u32, record: Vec<u8>) {
         self.count += 1;
+        self.size += record.len();
         let (own, stated) = (u32_at(&record, 0).unwrap_or(0), u16_at(&record, 8).map(usize::from));
         let decoded = Pdr::decode(&record);
         let fault = match &decoded {
