@@ -44,6 +44,10 @@ pub(super) struct Requirement {
     pub(super) values: Vec<Value>,
     pub(super) replaced_by_property: Option<String>,
     pub(super) replaces_property: Option<String>,
+    pub(super) min_support_values: Vec<Value>,
+    pub(super) create_resource: bool,
+    pub(super) update_resource: bool,
+    pub(super) delete_resource: bool,
 
     pub(super) subordinate_to_resource: Vec<String>,
     pub(super) compare_property: Option<String>,

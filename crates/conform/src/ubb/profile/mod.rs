@@ -125,8 +125,15 @@ impl Judge<'_> {
             requirement.need(),
             Check::new(name, count > 0, "a resource of this type", count.to_string()),
         );
+        if !requirement.conditional_requirements.is_empty() {
+            self.findings
+                .skip(format!("the profile has conditions on all of {name}, which these rules do not read"));
+        }
         if resources.is_empty() {
             return;
+        }
+        if requirement.create_resource || requirement.update_resource || requirement.delete_resource {
+            self.findings.skip(format!("the profile wants {name} writable, and these rules write nothing"));
         }
         if requirement.need() == Need::Excluded {
             return self.findings.add(Check::new(name, false, "no resource of this type", count.to_string()));

@@ -114,7 +114,9 @@ impl Judge<'_> {
         if given.is_empty() {
             return;
         }
-        if requirement.write_requirement >= Some(Need::Supported) {
+        if requirement.write_requirement >= Some(Need::Supported)
+            || !requirement.min_support_values.is_empty()
+        {
             self.findings.skip(format!("the profile wants {path} writable, and these rules write nothing"));
         }
         let offenders = |offends: &dyn Fn(&Value) -> bool| {

@@ -73,6 +73,8 @@ async fn each_kind_of_requirement_is_judged_as_dsp0272_has_it() {
             json!({"Chassis": {"URIs": ["/redfish/v1/Chassis/{Id}"], "PropertyRequirements": {"Model": {}}}}),
             Fail,
         ),
+        (json!({"Chassis": {"CreateResource": true}}), Skipped),
+        (json!({"Chassis": {"ConditionalRequirements": [{"ReadRequirement": "Excluded"}]}}), Skipped),
         (read("Model", "Supported"), Pass),
         (read("SKU", "Supported"), Fail),
         (read("Model", "IfPopulated"), Pass),
