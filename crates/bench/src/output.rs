@@ -68,7 +68,10 @@ pub fn exit_code(outcome: Result<Outcome>) -> ExitCode {
         Ok(Outcome::Good) => ExitCode::SUCCESS,
         Ok(Outcome::FailedCheck) => ExitCode::from(1),
         Err(error) => {
-            eprintln!("error: {error:#}");
+            // It may quote a service's own message.
+            format!("error: {error:#}")
+                .lines()
+                .for_each(|line| eprintln!("{}", printable(&line.replace('\t', " "))));
             ExitCode::from(2)
         }
     }
