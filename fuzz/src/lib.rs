@@ -3,6 +3,8 @@
 #![expect(clippy::unwrap_used, clippy::indexing_slicing, reason = "a panic is how a target reports")]
 
 pub mod board;
+#[cfg(feature = "ipmi")]
+pub mod ipmi;
 pub mod redfish;
 pub mod wire;
 

@@ -150,7 +150,7 @@ fn seeds(name: &str, corpus: &Path) -> Result<Vec<Vec<u8>>> {
             "3only",
         ]),
         "multipart" => texts(&[FORM]),
-        _ => contents(&root.join("fuzz/seeds").join(name), "bin").unwrap_or_default(),
+        _ => Vec::new(),
     })
 }
 
