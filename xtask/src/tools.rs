@@ -71,8 +71,10 @@ pub(crate) fn cargo() -> Command {
 /// Builds the workspace's programs, and returns the folder that holds them.
 pub(crate) fn build_programs(release: bool) -> Result<PathBuf> {
     let mut cargo = cargo();
-    cargo.args(["build", "--workspace", "--exclude", "xtask", "--bins"]);
-    ensure!(cargo.args(release.then_some("--release")).status()?.success(), "the build failed");
+    // Naming a test gives every crate the features that it has under `cargo test`, so that none is built twice.
+    let selection = if release { "--release --exclude xtask" } else { "--test run" };
+    cargo.args("build --workspace --bin sideband --bin sideband-bmc --bin sideband-bench".split(' '));
+    ensure!(cargo.args(selection.split(' ')).status()?.success(), "the build failed");
     Ok(target_dir().join(if release { "release" } else { "debug" }))
 }
 

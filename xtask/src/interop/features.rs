@@ -9,19 +9,10 @@ use crate::tools;
 pub(super) fn all_off(bench: &Bench) -> Result<String> {
     let mut cargo = tools::cargo();
     cargo.args(["test", "--workspace", "--no-default-features", "--test", "run"]);
-    let mut check = || {
-        let printed = tools::run(&mut cargo)?;
-        let state = tools::scratch_dir("features-off")?;
-        let run = ["run", "--listen", "127.0.0.1:0", "--ipmi", "127.0.0.1:0", "--state"];
-        let refusal = tools::capture(bench.sideband().args(run).arg(state))?.stderr;
-        ensure!(
-            String::from_utf8_lossy(&refusal).contains("this build has no IPMI"),
-            "--ipmi is not refused"
-        );
-        Ok(format!("{} tests pass", printed.lines().filter(|line| line.ends_with("... ok")).count()))
-    };
-    let found = check();
-    // That build has taken the place of the programs that the other suites run.
-    tools::build_programs(false)?;
-    found
+    let printed = tools::run(&mut cargo)?;
+    let state = tools::scratch_dir("features-off")?;
+    let run = ["run", "--listen", "127.0.0.1:0", "--ipmi", "127.0.0.1:0", "--state"];
+    let refusal = tools::capture(bench.sideband().args(run).arg(state))?.stderr;
+    ensure!(String::from_utf8_lossy(&refusal).contains("this build has no IPMI"), "--ipmi is not refused");
+    Ok(format!("{} tests pass", printed.lines().filter(|line| line.ends_with("... ok")).count()))
 }

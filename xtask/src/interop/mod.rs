@@ -1,8 +1,8 @@
 //! Our daemon agreeing with our simulator proves nothing. These suites meet outside bytes and programs.
 
 mod capture;
-mod dbus;
 mod conform;
+mod dbus;
 mod dts;
 mod exchanges;
 mod features;
@@ -44,7 +44,6 @@ const SUITES: &[Suite] = &[
     ("dts-language", dts::language),
     ("headers-compile", headers::compilers),
     ("board-schema", headers::schema),
-    ("features-off", features::all_off),
     ("fru-real-images", fru::real_images),
     ("fru-built-images", fru::built_images),
     ("image-every-soc", image::every_soc),
@@ -95,6 +94,9 @@ const SUITES: &[Suite] = &[
     ("web-page", web::in_chromium),
 ];
 
+/// It builds other programs in the place of those that the rest run, so it comes last, and alone.
+const LAST: Suite = ("features-off", features::all_off);
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The folder of third-party test data
@@ -124,27 +126,26 @@ impl Bench {
 pub(crate) fn run(args: Args) -> Result<()> {
     let corpus =
         args.corpus.canonicalize().with_context(|| format!("no corpus at {}", args.corpus.display()))?;
-    let suites: Vec<_> =
-        SUITES.iter().filter(|(name, _)| args.only.iter().any(|start| name.starts_with(start))).collect();
-    ensure!(!suites.is_empty(), "no suite's name starts with {:?}", args.only);
+    let is_wanted = |(name, _): &&Suite| args.only.iter().any(|start| name.starts_with(start));
+    let count = SUITES.iter().chain([&LAST]).filter(is_wanted).count();
+    ensure!(count > 0, "no suite's name starts with {:?}", args.only);
     let bench = Bench { corpus, programs: tools::build_programs(false)? };
-    let (waiting, passed) = (Mutex::new(suites.iter()), AtomicUsize::new(0));
-    let next = || waiting.lock().ok()?.next();
+    let (waiting, passed) = (Mutex::new(SUITES.iter().filter(is_wanted)), AtomicUsize::new(0));
+    let run = |(name, check): &Suite| {
+        let started = std::time::Instant::now();
+        match check(&bench).inspect(|_| _ = passed.fetch_add(1, Relaxed)) {
+            Ok(found) => println!("ok      {name} ({:.0?}): {found}", started.elapsed()),
+            Err(error) => println!("FAILED  {name}: {error:#}"),
+        }
+    };
     std::thread::scope(|scope| {
         for _ in 0..args.jobs.get() {
-            scope.spawn(|| {
-                while let Some((name, check)) = next() {
-                    let started = std::time::Instant::now();
-                    match check(&bench).inspect(|_| _ = passed.fetch_add(1, Relaxed)) {
-                        Ok(found) => println!("ok      {name} ({:.0?}): {found}", started.elapsed()),
-                        Err(error) => println!("FAILED  {name}: {error:#}"),
-                    }
-                }
-            });
+            scope.spawn(|| std::iter::from_fn(|| waiting.lock().ok()?.next()).for_each(run));
         }
     });
-    let failed = suites.len() - passed.into_inner();
-    println!("interop: {} passed, {failed} failed", suites.len() - failed);
+    std::iter::once(&LAST).filter(is_wanted).for_each(run);
+    let failed = count - passed.into_inner();
+    println!("interop: {} passed, {failed} failed", count - failed);
     ensure!(failed == 0, "{failed} suites failed");
     Ok(())
 }
