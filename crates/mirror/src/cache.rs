@@ -37,6 +37,10 @@ pub(crate) struct Cache {
     pub(crate) members: BTreeMap<&'static str, Vec<String>>,
     pub(crate) resources: HashMap<String, Resource>,
     pub(crate) sensors: HashMap<String, Sensor>,
+    /// By the URI of each accelerator, that of its chassis.
+    pub(crate) accelerators: HashMap<String, String>,
+    /// The chassis from which an accelerator's temperature sensor has vanished.
+    pub(crate) once_measured: HashSet<String>,
     bytes: usize,
 }
 
@@ -154,6 +158,12 @@ impl Cache {
             }
             self.sensors.insert(uri.into(), sensor);
         }
+        let is_accelerator = matches!(text(tree, "/ProcessorType"), Some("GPU" | "Accelerator"));
+        if is_accelerator && let Some(chassis) = text(tree, "/Links/Chassis/@odata.id") {
+            self.accelerators.insert(uri.into(), chassis.into());
+        } else {
+            self.accelerators.remove(uri);
+        }
         self.bytes = bytes;
         self.resources.insert(uri.into(), resource);
         Ok(())
@@ -161,7 +171,13 @@ impl Cache {
 
     pub(crate) fn remove(&mut self, uri: &str) {
         self.bytes -= self.resources.remove(uri).map_or(0, |old| old.json.len());
-        self.sensors.remove(uri);
+        self.accelerators.remove(uri);
+        self.once_measured.remove(uri);
+        if self.sensors.remove(uri).is_some_and(|sensor| sensor.is_accelerator_temperature)
+            && let Some(chassis) = top_of(uri).filter(|chassis| self.resources.contains_key(*chassis))
+        {
+            self.once_measured.insert(chassis.into());
+        }
     }
 
     /// Forgets what a walk that began at `start` did not reach.
