@@ -13,6 +13,10 @@ pub const COLLECTIONS: [&str; 7] = [
     "/redfish/v1/UpdateService/SoftwareInventory",
 ];
 pub(crate) const ID: &str = "@odata.id";
+/// The properties whose value a client sends a request to.
+const ADDRESSES: [&str; 5] = [ID, "target", "@Redfish.ActionInfo", "AdditionalDataURI", "DataSourceUri"];
+/// Under a collection. An event's origin is written to flash.
+const MAX_PATH_BYTES: usize = 512;
 
 /// A source's name has no `_`, so no two sources share a URI.
 pub struct Names(String);
@@ -21,8 +25,16 @@ pub struct Names(String);
 fn split(uri: &str) -> Option<(&'static str, &str)> {
     COLLECTIONS.into_iter().find_map(|collection| {
         let rest = uri.strip_prefix(collection)?.strip_prefix('/')?.trim_end_matches('/');
-        (!rest.is_empty()).then_some((collection, rest))
+        ((1..=MAX_PATH_BYTES).contains(&rest.len()) && !may_climb(rest)).then_some((collection, rest))
     })
+}
+
+/// As a browser reads a path: it drops tabs and line ends, and takes a backslash for a slash.
+fn may_climb(path: &str) -> bool {
+    let is_parent = |segment: &str| {
+        ["..", ".%2e", "%2e.", "%2e%2e"].into_iter().any(|dots| segment.trim_end().eq_ignore_ascii_case(dots))
+    };
+    path.contains(char::is_control) || path.split(['/', '\\', '?', '#']).any(is_parent)
 }
 
 /// The name of the source that one of our URIs would come from.
@@ -83,6 +95,21 @@ impl Names {
         }
     }
 
+    /// For a resource that has been imported. Otherwise a client that resets a module might reset the host.
+    pub(crate) fn drop_foreign_addresses(&self, value: &mut Value) {
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(|item| self.drop_foreign_addresses(item)),
+            Value::Object(fields) => {
+                let is_own = |field: &Value| field.as_str().is_some_and(|uri| self.theirs(uri).is_some());
+                fields.retain(|key, field| {
+                    !ADDRESSES.contains(&key.as_str()) || field.is_null() || is_own(field)
+                });
+                fields.values_mut().for_each(|field| self.drop_foreign_addresses(field));
+            }
+            _ => {}
+        }
+    }
+
     /// For what is sent to the AMC.
     pub fn export(&self, value: &mut Value) {
         match value {
@@ -124,5 +151,32 @@ mod tests {
         let mut request = json!([link("Systems/AMC_UBB"), link("Systems/AMC2_UBB")]);
         names.export(&mut request);
         assert_eq!(request, json!([link("Systems/UBB"), link("Systems/AMC2_UBB")]));
+    }
+
+    #[test]
+    fn no_address_leads_out_of_the_amcs_tree() {
+        let names = Names::new("AMC");
+        let shown = |target: &str| {
+            let mut resource = json!({"Actions": {"#Chassis.Reset": {"target": target}}});
+            names.import(&mut resource);
+            names.drop_foreign_addresses(&mut resource);
+            resource["Actions"]["#Chassis.Reset"].clone()
+        };
+        assert_eq!(
+            shown("/redfish/v1/Chassis/A..1/Actions/Chassis.Reset"),
+            json!({"target": "/redfish/v1/Chassis/AMC_A..1/Actions/Chassis.Reset"})
+        );
+        let long = format!("/redfish/v1/Chassis/{}", "A".repeat(MAX_PATH_BYTES + 1));
+        for target in [
+            "https://bmc/redfish/v1/Systems/System/Actions/ComputerSystem.Reset",
+            "/redfish/v1/AccountService/Accounts/admin",
+            "/redfish/v1/Systems/A/../System/Actions/ComputerSystem.Reset",
+            "/redfish/v1/Systems/A/%2E%2e/System",
+            "/redfish/v1/Systems/A\\..\\System",
+            "/redfish/v1/Systems/A/.\t./System",
+            long.as_str(),
+        ] {
+            assert_eq!(shown(target), json!({}), "{target}");
+        }
     }
 }

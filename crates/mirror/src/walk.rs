@@ -97,6 +97,7 @@ pub(crate) async fn load(mirror: &Mirror, reader: &mut Reader, uri: &str) -> Res
             (_, None) => {}
         })?;
     mirror.names.import(&mut body);
+    mirror.names.drop_foreign_addresses(&mut body);
     if let Some(fields) = body.as_object_mut() {
         fields.insert(ID.into(), uri.into());
         if top_of(uri) == Some(uri) {
