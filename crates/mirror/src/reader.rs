@@ -36,6 +36,7 @@ pub struct Answer {
     /// Without its host.
     pub location: Option<String>,
     pub(crate) allow: String,
+    pub(crate) length: usize,
     /// Null if it is not JSON.
     pub body: Value,
 }
@@ -61,6 +62,7 @@ impl Answer {
             status: response.status,
             location: header(header::LOCATION).map(path),
             allow: header(header::ALLOW).unwrap_or_default().into(),
+            length: bytes.len(),
             body: serde_json::from_slice(&bytes).unwrap_or_default(),
         })
     }

@@ -4,6 +4,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::convert::Infallible;
+use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -12,7 +13,7 @@ use time::format_description::well_known::Rfc3339;
 use tokio::sync::watch;
 use tokio::time::{Instant, MissedTickBehavior, timeout};
 
-use crate::cache::Sample;
+use crate::cache::{MAX_RESOURCES, Sample};
 use crate::names::{COLLECTIONS, top_of};
 use crate::{Fault, Mirror, Reader, items, text, walk};
 
@@ -24,6 +25,8 @@ const OVERDUE: Duration = Duration::from_millis(1500);
 const CHOOSE_AGAIN: Duration = Duration::from_secs(60);
 const REPORTS: &str = "/redfish/v1/TelemetryService/MetricReports";
 const MAX_REPORTS: usize = 64;
+/// RFC 3339 allows any number of decimals, and one time is kept for each sensor.
+const MAX_TIME_BYTES: usize = 40;
 
 #[derive(Clone)]
 struct Report {
@@ -88,14 +91,18 @@ async fn choose(reader: &mut Reader) -> Result<Vec<Report>, Fault> {
     };
     let (collection, mut offered) = (get(REPORTS).await?, Vec::new());
     let uris = items(&collection, "Members").filter_map(|member| text(member, "/@odata.id"));
+    // Hashes, so that what is held does not grow with the length of the names.
+    let hasher = RandomState::new();
     for uri in Vec::from_iter(uris.take(MAX_REPORTS)) {
         let body = get(uri).await?;
-        let report = Report { uri: uri.into(), made: text(&body, "/Timestamp").map(String::from) };
-        offered.push((report, Vec::from_iter(readings(&body).map(|(sensor, _)| sensor.to_owned()))));
+        let report = Report { uri: uri.into(), made: timestamp(&body).map(String::from) };
+        let sensors: Vec<u64> =
+            readings(&body).take(MAX_RESOURCES).map(|(sensor, _)| hasher.hash_one(sensor)).collect();
+        offered.push((report, sensors));
     }
     offered.sort_by_key(|(_, sensors)| std::cmp::Reverse(sensors.len()));
     let mut covered = HashSet::new();
-    offered.retain(|(_, sensors)| sensors.iter().filter(|it| covered.insert((*it).clone())).count() > 0);
+    offered.retain(|(_, sensors)| sensors.iter().filter(|it| covered.insert(**it)).count() > 0);
     Ok(offered.into_iter().map(|(report, _)| report).collect())
 }
 
@@ -108,9 +115,13 @@ fn readings(report: &Value) -> impl Iterator<Item = (&str, &Value)> {
     })
 }
 
+fn timestamp(object: &Value) -> Option<&str> {
+    object.get("Timestamp")?.as_str().filter(|time| time.len() <= MAX_TIME_BYTES)
+}
+
 /// Ages are differences between the AMC's own times, so its clock need not agree with ours.
 fn take(mirror: &Mirror, report: &mut Report, body: &Value, asked: Instant) {
-    let made = text(body, "/Timestamp");
+    let made = timestamp(body);
     if made.is_some() && std::mem::replace(&mut report.made, made.map(String::from)).as_deref() == made {
         return;
     }
@@ -121,8 +132,7 @@ fn take(mirror: &Mirror, report: &mut Report, body: &Value, asked: Instant) {
             continue;
         };
         let value = metric.get("MetricValue").and_then(|value| value.as_str()?.parse().ok());
-        let (time, taken) =
-            metric.get("Timestamp").and_then(Value::as_str).and_then(|it| Some((it, parse(it)?))).unzip();
+        let (time, taken) = timestamp(metric).and_then(|it| Some((it, parse(it)?))).unzip();
         let age = made.zip(taken).and_then(|(made, taken)| Duration::try_from(made - taken).ok());
         sensor.record(Sample {
             value: value.filter(|value: &f64| value.is_finite()),

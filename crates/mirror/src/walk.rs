@@ -21,6 +21,8 @@ const LONGEST_REST: Duration = Duration::from_secs(30);
 /// Its reading comes another way, and the rest of it seldom changes.
 const SENSOR_REST: Duration = Duration::from_secs(300);
 const MAX_PAGES: usize = 64;
+/// Of one collection's pages together, since they are held parsed.
+const MAX_PAGED_BYTES: usize = 4 << 20;
 const NEXT_PAGE: &str = "Members@odata.nextLink";
 
 pub(crate) async fn repeat(mirror: &Mirror) -> Result<Infallible, Fault> {
@@ -127,7 +129,12 @@ async fn read_pages(reader: &mut Reader, uri: &str) -> Result<Answer, Fault> {
         else {
             break;
         };
-        let mut page = reader.get(&uri).await?.body;
+        let Answer { body: mut page, length, .. } = reader.get(&uri).await?;
+        whole.length += length;
+        // Not `TooLarge`, since one long log must not cost the rest of the tree.
+        if whole.length > MAX_PAGED_BYTES {
+            return Err(Fault::Unreachable(format!("a collection is over {MAX_PAGED_BYTES} bytes")));
+        }
         members.extend(items(&page, "Members").cloned());
         next = next_of(&mut page);
     }
