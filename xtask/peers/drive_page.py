@@ -172,6 +172,17 @@ def adds_an_account_that_may_only_read(me: Operator) -> None:
     expect(me.page.get_by_role("button", name="Reset…")).to_be_disabled()
 
 
+def is_not_misled_by_a_bad_answer(me: Operator) -> None:
+    chassis = re.compile(r"/redfish/v1/Chassis\?")
+    me.go("Overview")
+    expect(me.slot("OAM_0")).to_be_visible()
+    me.page.route(chassis, lambda route: route.fulfill(status=503))
+    expect(me.page.get_by_role("alert")).to_contain_text("503")
+    expect(me.slot("OAM_0")).to_be_visible()
+    me.page.unroute(chassis)
+    expect(me.page.get_by_role("main")).not_to_have_class("stale")
+
+
 def sees_the_connection_lost(me: Operator) -> None:
     me.go("Overview")
     expect(me.slot("OAM_0")).to_be_visible()
@@ -192,6 +203,7 @@ STEPS = [
     updates_firmware,
     downloads_a_dump,
     adds_an_account_that_may_only_read,
+    is_not_misled_by_a_bad_answer,
     sees_the_connection_lost,
 ]
 

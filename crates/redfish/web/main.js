@@ -45,11 +45,22 @@ const isIn = () => session && !session.needsNewPassword;
 function draw() {
   const app = document.getElementById("app");
   if (!isIn()) return show(app, session ? passwordForm() : loginForm(farewell));
-  const { page, data, error, loaded, opened } = current;
+  const { error, loaded, opened } = current;
   const isStale = Boolean(error) || Date.now() - loaded > STALE_AFTER;
-  const content = data ? page.render(data) : empty(error ? "Nothing to show yet." : "Loading…");
+  const content = rendered(current);
   const main = h("main", { class: isStale && "stale", "data-key": opened, tabindex: -1 }, content);
   show(app, header(isStale), h("div.alarm", { role: "alert" }, isStale && staleness()), main);
+}
+
+/** If a page fails, its last drawing must not stay under "Live". */
+function rendered({ page, data, error }) {
+  if (!data) return empty(error ? "Nothing to show yet." : "Loading…");
+  try {
+    return page.render(data);
+  } catch (failure) {
+    console.error(failure);
+    return empty("This screen cannot show what the BMC sent.");
+  }
 }
 
 function staleness() {

@@ -67,7 +67,8 @@ export async function optional(link, maxAge) {
   try {
     return link ? await get(link, maxAge) : null;
   } catch (error) {
-    if (error instanceof Refusal && error.status !== 401 && !error.needsNewPassword) return null;
+    // A BMC that is busy or failing has not said that there is nothing.
+    if ([403, 404].includes(error.status) && !error.needsNewPassword) return null;
     throw error;
   }
 }

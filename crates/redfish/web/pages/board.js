@@ -87,7 +87,7 @@ function power(title, system) {
   const reset = system.Actions?.["#ComputerSystem.Reset"];
   const offered = Object.entries(POWER_ACTIONS).filter(([type, [, when]]) => {
     return (
-      reset?.["ResetType@Redfish.AllowableValues"].includes(type) &&
+      reset?.["ResetType@Redfish.AllowableValues"]?.includes(type) &&
       (when === "Off") === (PowerState === "Off")
     );
   });
