@@ -136,6 +136,8 @@ tests:
         values: 1 2x5
       - series: 'sideband_fan_failed{job="sideband", instance="n1", fan="FAN1"}'
         values: 0 1x5
+      - series: 'sideband_fan_zone_health{job="sideband", instance="n1", zone="main"}'
+        values: 0 1x5
       - series: 'sideband_bus_overloaded{job="sideband", instance="n1", bus="smbus"}'
         values: 1x15
       - series: 'sideband_bus_requests_total{job="sideband", instance="n1", bus="smbus"}'
@@ -162,6 +164,12 @@ tests:
         exp_alerts:
           - exp_labels: {job: sideband, instance: n1, severity: warning, fan: FAN1}
             exp_annotations: {summary: 'FAN1 of n1 has failed'}
+      - {eval_time: 2m, alertname: SidebandCoolingDegraded, exp_alerts: []}
+      - eval_time: 3m
+        alertname: SidebandCoolingDegraded
+        exp_alerts:
+          - exp_labels: {job: sideband, instance: n1, severity: warning, zone: main}
+            exp_annotations: {summary: 'The fan zone main of n1 lacks a temperature or a fan'}
       - {eval_time: 9m, alertname: SidebandBusOverloaded, exp_alerts: []}
       - eval_time: 10m
         alertname: SidebandBusOverloaded

@@ -100,6 +100,14 @@ groups:
         annotations:
           summary: '{{ $labels.fan }} of {{ $labels.instance }} has failed'
 
+      # A temperature is missing, as when a baseboard's controller is lost, or a fan has failed.
+      - alert: SidebandCoolingDegraded
+        expr: sideband_fan_zone_health > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: 'The fan zone {{ $labels.zone }} of {{ $labels.instance }} lacks a temperature or a fan'
+
       - alert: SidebandBusOverloaded
         expr: sideband_bus_overloaded == 1
         for: 10m
