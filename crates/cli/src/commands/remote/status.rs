@@ -100,6 +100,10 @@ async fn examine(tree: Tree<'_>, chassis: &Value, integrities: &[Value]) -> Resu
     };
     let attestation = integrities.iter().find(is_of_it).map(|integrity| {
         match text(integrity, "SPDM/IdentityAuthentication/ResponderAuthentication/VerificationStatus") {
+            // A device that is silent, off or gone keeps its last verdict.
+            Some("Success") if summary.state.as_deref().is_some_and(|state| state != "Enabled") => {
+                "passed earlier"
+            }
             Some("Success") => "passed",
             Some("Failed") => "failed",
             _ => "unverified",
