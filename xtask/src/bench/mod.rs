@@ -1,5 +1,6 @@
 //! Benchmarks of optimised builds, each beside a baseline from the same run.
 
+mod amc_link;
 mod board;
 mod bring_up;
 mod day;
@@ -32,6 +33,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("scale", scale::run),
     ("size", firmware::size),
     ("qemu", firmware::in_qemu),
+    ("amc-link", |_| amc_link::compare().map(|()| Vec::new())),
     ("board-check", board::check),
     ("upload-memory", upload::memory),
 ];
@@ -39,7 +41,7 @@ const BENCHMARKS: &[Benchmark] = &[
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Run only the benchmarks whose names start with one of these: get, expand, memory, day, bring-up, scale, size,
-    /// qemu, board-check, upload-memory
+    /// qemu, amc-link, board-check, upload-memory
     #[arg(long, value_name = "NAME", default_value = "", value_delimiter = ',')]
     only: Vec<String>,
     /// How long `day` simulates

@@ -69,6 +69,7 @@ const SUITES: &[Suite] = &[
     ("redfish-messages", redfish::message_registries),
     ("redfish-service-validator-ubb8", redfish::validators::service_on_ubb8),
     ("redfish-service-validator-arm-node", redfish::validators::service_on_arm_node),
+    ("redfish-aggregation", redfish::aggregation::service_validator),
     ("redfish-board-skus", redfish::board::skus),
     ("redfish-board-power", redfish::board::power_control),
     ("redfish-ubb-profiles", redfish::validators::ubb_profiles),

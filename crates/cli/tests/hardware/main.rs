@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod aggregation;
+mod amc_mctp;
 mod attestation;
 mod board;
 mod client;

@@ -1,5 +1,6 @@
 //! The live daemon before outside judges and clients, and our messages against DMTF's registries.
 
+pub(super) mod aggregation;
 pub(super) mod board;
 pub(super) mod clients;
 pub(super) mod conform;
