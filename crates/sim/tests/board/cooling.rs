@@ -2,7 +2,7 @@
 
 use sideband_host::Service;
 use sideband_model::board::PowerAction;
-use sideband_model::inventory::{Absence, EntityKind, Health, ModuleState};
+use sideband_model::inventory::{Absence, EntityKind, Health, Heat, ModuleState};
 use sideband_model::platform::{ControlLaw, Zone};
 use sideband_sim::Fault;
 use tokio::time::Instant;
@@ -206,4 +206,26 @@ async fn fans_that_stop_with_the_host_have_not_failed() {
     assert_eq!(rig.events("failsafe"), 0);
     rig.until(8.0, |rig| rig.events("FAN1: it has stalled") == 1).await;
     assert_eq!(rig.board().zones[0].failed_fans, 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_baseboard_drives_the_fans_by_its_hottest_accelerator_and_its_silence_is_a_failsafe() {
+    let rig = Setup::of("arm-node").start().await;
+    ["SLOT_1", "SLOT_2"].iter().for_each(|slot| rig.inject(slot, Fault::Idle));
+    let hear = async |celsius, seconds| {
+        for _ in 0..seconds {
+            let heat = Heat::Hottest { celsius, heard: Instant::now(), is_whole: true };
+            rig.inventory.report_heat("AMC", Some(heat));
+            wait(1.0).await;
+        }
+        rig.duty("FAN2")
+    };
+    let (cool, hot) = (hear(50.0, 30).await, hear(90.0, 5).await);
+    assert!(cool < 60 && hot > cool + 20, "{cool}% and then {hot}%");
+    assert_eq!(rig.events("failsafe"), 0);
+    wait(4.0).await;
+    assert_eq!(rig.inventory.board().zones[0].failsafe.as_deref(), Some("AMC gives no temperature"));
+    rig.inventory.report_heat("AMC", None);
+    wait(1.0).await;
+    assert_eq!(rig.inventory.board().zones[0].failsafe, None);
 }
