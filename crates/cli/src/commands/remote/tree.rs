@@ -10,6 +10,8 @@ use super::{list, text};
 /// Requests under way at a time. A BMC is small.
 const AT_ONCE: usize = 4;
 const MAX_PAGES: usize = 1000;
+/// Of one collection's members, as JSON.
+const MAX_COLLECTION_BYTES: usize = 64 << 20;
 
 #[derive(Clone, Copy)]
 pub(super) struct Tree<'a> {
@@ -70,14 +72,22 @@ impl Tree<'_> {
 
     /// Each member in full, of every page. Only those that come as bare links cost a request each.
     pub(super) async fn members(self, link: Option<&Value>) -> Result<Vec<Value>> {
-        let mut page = self.first_page(link).await?;
+        let (mut page, mut bytes) = (self.first_page(link).await?, 0);
         let (mut members, mut seen) = (Vec::new(), Vec::new());
         loop {
             let in_full = list(&page, "Members").iter().map(|member| async move {
                 let is_link = member.as_object().is_some_and(|fields| fields.len() == 1);
                 if is_link { self.follow(Some(member)).await } else { Ok(member.clone()) }
             });
-            members.extend(all(in_full).await?.into_iter().filter(|member| !member.is_null()));
+            let mut in_full = stream::iter(in_full).buffered(AT_ONCE);
+            while let Some(member) = in_full.try_next().await? {
+                bytes += member.to_string().len();
+                if bytes > MAX_COLLECTION_BYTES {
+                    bail!("{} holds more than {} MiB", uri(&page), MAX_COLLECTION_BYTES >> 20);
+                }
+                members.extend(Some(member).filter(|member| !member.is_null()));
+            }
+            drop(in_full);
             let next = text(&page, "Members@odata.nextLink").map(str::to_owned);
             let Some(next) = next.filter(|next| !seen.contains(next)) else { return Ok(members) };
             if seen.len() == MAX_PAGES {
