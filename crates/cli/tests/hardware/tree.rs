@@ -186,11 +186,8 @@ fn cards_that_are_off_keep_their_uris_and_their_identity_also_through_a_restart(
     let rig = Rig::start("arm-node", "");
     until_all_is_told(&rig, "System");
     let before = walk(&rig);
-    let is_saved = || {
-        std::fs::read_to_string(rig.state.path().join("modules.json"))
-            .is_ok_and(|it| it.matches("memory_size").count() == 2)
-    };
-    rig.until(CARD, |_| is_saved());
+    let saved = |name| std::fs::read_to_string(rig.state.path().join(name)).unwrap_or_default();
+    rig.until(CARD, |_| saved("modules.json").matches("memory_size").count() == 2);
 
     rig.inject("power-off");
     rig.until_all_are("StandbyOffline");
@@ -204,6 +201,8 @@ fn cards_that_are_off_keep_their_uris_and_their_identity_also_through_a_restart(
     let reset = rig.send("POST", &format!("{CARD}/Actions/Processor.Reset"), json!({}));
     assert_eq!(reset.outcome(), "409 ResourceInStandby");
 
+    // Any sooner, the host's going off is taken for the loss of AC itself, and it is switched on again.
+    rig.until(CARD, |_| saved("board.json").contains(r#""host_was_on": false"#));
     rig.inject("ac-off");
     rig.inject("ac-on");
     rig.until_all_are("StandbyOffline");
