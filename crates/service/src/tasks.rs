@@ -71,6 +71,11 @@ impl Tasks {
         self.0.get().tasks.get(&id).cloned()
     }
 
+    /// Whether no task could make room. Work that nothing else bounds must then be refused.
+    pub fn is_full(&self) -> bool {
+        self.0.get().tasks.values().filter(|task| task.state == TaskState::Running).count() >= MAX_TASKS
+    }
+
     pub async fn add(&self, task: Task) -> u64 {
         let add = |file: &mut TasksFile| {
             let mut excess = (file.tasks.len() + 1).saturating_sub(MAX_TASKS);
@@ -156,5 +161,10 @@ mod tests {
         assert_eq!((task.state, task.percent), (TaskState::Interrupted, 0));
         tasks.resume(running).await;
         assert_eq!(tasks.get(running).unwrap().state, TaskState::Running);
+        for _ in 1..MAX_TASKS {
+            assert!(!tasks.is_full());
+            tasks.add(task(TaskState::Running)).await;
+        }
+        assert!(tasks.is_full());
     }
 }

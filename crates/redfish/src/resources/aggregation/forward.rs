@@ -37,6 +37,9 @@ pub(super) async fn change(mut call: Call, [uri]: [String; 1]) -> Outcome {
     let mirror = call.site.aggregation.mirror_of(&uri).ok_or_else(|| Failure::not_found(&uri))?;
     let theirs = mirror.names.theirs(&uri).ok_or_else(|| Failure::not_found(&uri))?;
     check_online(&mirror)?;
+    if call.site.service.tasks().is_full() {
+        return Err(Failure::busy(RETRY_AFTER_SECONDS).with_detail("Too many tasks are running."));
+    }
     let mut body = call.body.take_all();
     mirror.names.export(&mut body);
     let (method, own) = (call.method.clone(), mirror.clone());
