@@ -13,6 +13,7 @@ use crate::twin::Record;
 
 const MAX_RECORDS: usize = 4096;
 const MAX_RECORD_SIZE: usize = 4096;
+const MAX_REPOSITORY_BYTES: usize = 2 << 20;
 const PART_SIZE: u16 = 256;
 /// Of a bad record, in its report.
 const BYTES_SHOWN: usize = 128;
@@ -22,7 +23,9 @@ pub(super) async fn read(asker: &mut Asker) -> Vec<Body> {
     asker.try_for(GetRepositoryInfo {}).await;
     asker.try_for(GetRepositorySignature {}).await;
     let (mut records, mut handle, mut seen) = (Vec::new(), 0, BTreeSet::new());
+    let mut total = 0;
     while let Some((bytes, next)) = transfer(asker, handle).await {
+        total += bytes.len();
         match Pdr::decode(&bytes) {
             Ok(pdr) => {
                 seen.extend((handle == 0).then_some(pdr.record_handle));
@@ -40,6 +43,9 @@ pub(super) async fn read(asker: &mut Asker) -> Vec<Body> {
             _ if seen.contains(&next) => asker.note(format!("PDR {handle} leads back to PDR {next}")),
             _ if seen.len() > MAX_RECORDS => {
                 asker.note(format!("only the first {MAX_RECORDS} PDRs are read"))
+            }
+            _ if total > MAX_REPOSITORY_BYTES => {
+                asker.note(format!("only the first {MAX_REPOSITORY_BYTES} bytes of PDRs are read"))
             }
             _ => {
                 handle = next;
