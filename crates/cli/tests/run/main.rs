@@ -3,6 +3,7 @@
 
 mod bench;
 mod rig;
+mod stored;
 
 use std::fs;
 use std::net::TcpListener;
