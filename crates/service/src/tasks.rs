@@ -157,8 +157,8 @@ mod tests {
 
         let tasks = Tasks::open(&store).unwrap();
         assert_eq!(tasks.ids(), Vec::from_iter([1].into_iter().chain(3..=MAX_TASKS as u64 + 1)));
-        let task = tasks.get(running).unwrap();
-        assert_eq!((task.state, task.percent), (TaskState::Interrupted, 0));
+        let cut = tasks.get(running).unwrap();
+        assert_eq!((cut.state, cut.percent), (TaskState::Interrupted, 0));
         tasks.resume(running).await;
         assert_eq!(tasks.get(running).unwrap().state, TaskState::Running);
         for _ in 1..MAX_TASKS {
