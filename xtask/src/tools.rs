@@ -1,5 +1,6 @@
 //! Running programs, and installing the ones that the checks need.
 
+use std::cell::RefCell;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
@@ -23,9 +24,14 @@ pub(crate) fn cache_dir(name: &str) -> Result<PathBuf> {
     Ok(path)
 }
 
+thread_local! {
+    /// Where [`scratch_dir`] works. Suites that run side by side share helpers, so each runner has its own.
+    pub(crate) static SCRATCH: RefCell<String> = RefCell::new("scratch".into());
+}
+
 /// An empty folder. It outlives the run, so that a failure can be looked into.
 pub(crate) fn scratch_dir(name: &str) -> Result<PathBuf> {
-    let name = format!("scratch/{name}");
+    let name = format!("{}/{name}", SCRATCH.with_borrow(String::clone));
     std::fs::remove_dir_all(cache_dir(&name)?)?;
     cache_dir(&name)
 }

@@ -140,8 +140,12 @@ pub(crate) fn run(args: Args) -> Result<()> {
         }
     };
     std::thread::scope(|scope| {
-        for _ in 0..args.jobs.get() {
-            scope.spawn(|| std::iter::from_fn(|| waiting.lock().ok()?.next()).for_each(run));
+        let (waiting, run) = (&waiting, &run);
+        for job in 1..=args.jobs.get() {
+            scope.spawn(move || {
+                tools::SCRATCH.set(format!("job-{job}"));
+                std::iter::from_fn(|| waiting.lock().ok()?.next()).for_each(run);
+            });
         }
     });
     std::iter::once(&LAST).filter(is_wanted).for_each(run);
