@@ -47,7 +47,8 @@ impl Bus {
     fn new(folder: &Path) -> Result<Self> {
         tools::debian_packages(&["dbus-daemon", "systemd", "util-linux"])?;
         // Abstract, since a path may have only 107 bytes, and a user other than root must reach it.
-        let address = format!("unix:abstract=sideband-interop-{}", std::process::id());
+        let suite = folder.file_name().unwrap_or_default().display();
+        let address = format!("unix:abstract=sideband-{suite}-{}", std::process::id());
         let policy = tools::workspace_root().join(POLICY).display().to_string();
         let text = CONFIGURATION.replace("@ADDRESS@", &address).replace("@POLICY@", &policy);
         std::fs::write(folder.join("bus.conf"), text)?;
