@@ -17,6 +17,9 @@ use super::node::{Node, members};
 use crate::background::Background;
 use crate::tools;
 
+const PERIOD: Duration = Duration::from_secs(1);
+/// Between the administrator's requests.
+const PAUSE: Duration = Duration::from_millis(100);
 const WATCH: Duration = Duration::from_secs(40);
 /// Of each kind: those that never start TLS, and those that trickle a header.
 const SLOW_CLIENTS: usize = 100;
@@ -49,7 +52,7 @@ fn watch(node: &Node) -> Result<Seen> {
             }
             Err(_) => failures += 1,
         }
-        std::thread::sleep(Duration::from_millis(100));
+        std::thread::sleep(PAUSE);
     }
     let gaps = taken.iter().flat_map(|times| times.iter().zip(times.iter().skip(1)).map(|(a, b)| *b - *a));
     let status = std::fs::read_to_string(format!("/proc/{}/status", node.process.id()))?;
@@ -146,6 +149,8 @@ pub(super) fn trial(programs: &Path) -> Result<String> {
             answers.len(),
         );
     }
-    ensure!(crowded.failures == 0, "{found}");
+    // A reading that comes and goes during one slow answer is never seen.
+    let unseen = crowded.answers.last().copied().unwrap_or_default() + PAUSE;
+    ensure!(crowded.failures == 0 && crowded.longest_gap <= PERIOD + unseen, "{found}");
     Ok(found)
 }
