@@ -6,17 +6,17 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::table::{MILLISECONDS, Row};
-use super::{Bench, medians, programs};
+use super::{Args, medians, programs};
 use crate::{linux, tools};
 
 const ROUNDS: usize = 21;
 
-pub(super) fn check(_: &Bench) -> Result<Vec<Row>> {
+pub(super) fn check(args: &Args) -> Result<Vec<Row>> {
     let kernel = linux::tree()?;
     let dtb = tools::scratch_dir("bench-board")?.join("board.dtb");
     let mut rows = Vec::new();
     for (board, sources) in linux::EXAMPLES {
-        let mut check = Command::new(programs::tool()?);
+        let mut check = Command::new(programs::tool(args)?);
         check.args(["board", "check", "--strict", board, "--kernel"]).arg(&kernel);
         let compile = |dts: &&str| linux::compile(&kernel, &tools::workspace_root().join(dts), &dtb);
         let [ours, baseline] = medians(ROUNDS, || {

@@ -16,7 +16,7 @@ use tokio::time::{Instant, timeout};
 
 use super::rack::REFERENCE;
 use super::table::{Row, SECONDS};
-use super::{Bench, programs};
+use super::{Args, programs};
 use crate::tools;
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -26,9 +26,9 @@ struct Taken {
     bus: Duration,
 }
 
-pub(super) fn run(_: &Bench) -> Result<Vec<Row>> {
+pub(super) fn run(args: &Args) -> Result<Vec<Row>> {
     let folder = tools::scratch_dir("bench-bring-up")?;
-    REFERENCE.write_board(&programs::tool()?, &folder)?;
+    REFERENCE.write_board(&programs::tool(args)?, &folder)?;
     let board = Board::load(&folder.join("rack").to_string_lossy(), None, &mut Report::default())?;
     let platform = board.context("the board has errors")?.platform().clone();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().start_paused(true).build()?;

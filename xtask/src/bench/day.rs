@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 
 use super::table::{COUNT, MEBIBYTES, Row};
-use super::{Bench, programs};
+use super::{Args, programs};
 use crate::tools;
 
 #[derive(Deserialize)]
@@ -15,10 +15,10 @@ struct Hour {
     written: Vec<String>,
 }
 
-pub(super) fn run(bench: &Bench) -> Result<Vec<Row>> {
+pub(super) fn run(args: &Args) -> Result<Vec<Row>> {
     let folder = tools::scratch_dir("bench-day")?;
     let mut day = Command::new(programs::quiet_day()?);
-    let lines = tools::run(day.arg(folder.join("state")).arg(bench.hours.to_string()))?;
+    let lines = tools::run(day.arg(folder.join("state")).arg(args.hours.to_string()))?;
     std::fs::write(folder.join("hours.jsonl"), &lines)?;
     let hours = lines.lines().map(serde_json::from_str).collect::<Result<Vec<Hour>, _>>()?;
     let (first, last) = hours.first().zip(hours.last()).context("no hour has passed")?;

@@ -6,12 +6,12 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use super::table::{MEBIBYTES, PERCENT, Row, SECONDS};
-use super::{Bench, programs};
+use super::{Args, programs};
 use crate::{boot_test, parts, tools};
 
 const MEBIBYTE: f64 = 1024.0 * 1024.0;
 
-pub(super) fn size(_: &Bench) -> Result<Vec<Row>> {
+pub(super) fn size(_: &Args) -> Result<Vec<Row>> {
     tools::debian_packages(&["xz-utils"])?;
     let daemon = parts::daemon_for(sideband_board::Soc::Ast2600)?;
     let packed = tools::capture(Command::new("xz").arg("--stdout").arg(&daemon))?;
@@ -23,8 +23,8 @@ pub(super) fn size(_: &Bench) -> Result<Vec<Row>> {
     ])
 }
 
-pub(super) fn in_qemu(_: &Bench) -> Result<Vec<Row>> {
-    let seen = boot_test::footprint::measure(programs::tool()?.parent().context("no folder")?)?;
+pub(super) fn in_qemu(args: &Args) -> Result<Vec<Row>> {
+    let seen = boot_test::footprint::measure(programs::tool(args)?.parent().context("no folder")?)?;
     Ok(vec![
         Row::new("In QEMU: from the daemon's start to serving, at the first boot", seen.first_start, SECONDS),
         Row::new("In QEMU: the same at a later start", seen.later_start, SECONDS),

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::Bench;
+use super::Args;
 use super::process::{forget_peak, mebibytes};
 use super::rack::{PASSWORD, REFERENCE, Rack};
 use super::table::{MEBIBYTES, Row};
@@ -11,8 +11,8 @@ use crate::tools;
 
 const LOGINS: usize = 20;
 
-pub(super) fn with_clients(_: &Bench) -> Result<Vec<Row>> {
-    let rack = Rack::start("memory", REFERENCE)?;
+pub(super) fn with_clients(args: &Args) -> Result<Vec<Row>> {
+    let rack = Rack::start(args, "memory", REFERENCE)?;
     let (daemon, mut token) = (rack.bmc.id(), String::new());
     rack.live_sensor()?;
     let before = mebibytes(daemon, "VmRSS")?;

@@ -16,13 +16,15 @@ mod table;
 mod upload;
 mod wrk;
 
+use std::path::PathBuf;
+
 use anyhow::{Result, ensure};
 
 use crate::tools;
 use table::Row;
 
 /// A benchmark's name, and what runs it.
-type Benchmark = (&'static str, fn(&Bench) -> Result<Vec<Row>>);
+type Benchmark = (&'static str, fn(&Args) -> Result<Vec<Row>>);
 
 const BENCHMARKS: &[Benchmark] = &[
     ("get", requests::one_sensor),
@@ -47,10 +49,12 @@ pub(crate) struct Args {
     /// How long `day` simulates
     #[arg(long, default_value_t = 4, value_parser = clap::value_parser!(u32).range(2..))]
     hours: u32,
-}
-
-struct Bench {
-    hours: u32,
+    /// A release build of `sideband`, to save building it again while the daemon is being tuned
+    #[arg(long, value_name = "FILE")]
+    tool: Option<PathBuf>,
+    /// Measure this build of `sideband-bmc`, in place of the checkout's
+    #[arg(long, value_name = "FILE")]
+    daemon: Option<PathBuf>,
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
@@ -60,11 +64,10 @@ pub(crate) fn run(args: Args) -> Result<()> {
     }
     let is_wanted = |(name, _): &&Benchmark| args.only.iter().any(|start| name.starts_with(start));
     tools::debian_packages(&["curl", "nginx", "wrk"])?;
-    let bench = Bench { hours: args.hours };
     let (mut rows, mut failed) = (Vec::new(), 0);
     for (name, benchmark) in BENCHMARKS.iter().filter(is_wanted) {
         let started = std::time::Instant::now();
-        match benchmark(&bench) {
+        match benchmark(&args) {
             Ok(measured) => {
                 eprintln!("ran     {name} ({:.0?})", started.elapsed());
                 rows.extend(measured);

@@ -3,12 +3,16 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
+use super::Args;
 use crate::tools;
 
 /// `sideband-bmc` for this machine, built as for a board.
-pub(super) fn daemon() -> Result<PathBuf> {
+pub(super) fn daemon(args: &Args) -> Result<PathBuf> {
+    if let Some(given) = &args.daemon {
+        return given.canonicalize().with_context(|| format!("--daemon {}", given.display()));
+    }
     let mut cargo = tools::cargo();
     // The daemon gets no feature that only the workstation tool asks for.
     cargo.env_remove("CARGO_RESOLVER_FEATURE_UNIFICATION");
@@ -16,8 +20,11 @@ pub(super) fn daemon() -> Result<PathBuf> {
 }
 
 /// `sideband`.
-pub(super) fn tool() -> Result<PathBuf> {
-    build(tools::cargo(), "release", "sideband", "sideband")
+pub(super) fn tool(args: &Args) -> Result<PathBuf> {
+    match &args.tool {
+        Some(given) => given.canonicalize().with_context(|| format!("--tool {}", given.display())),
+        None => build(tools::cargo(), "release", "sideband", "sideband"),
+    }
 }
 
 pub(super) fn quiet_day() -> Result<PathBuf> {

@@ -8,7 +8,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::programs;
+use super::{Args, programs};
 use crate::background::Background;
 use crate::tools;
 
@@ -65,9 +65,9 @@ pub(super) fn command(program: &Path, folder: &Path, arguments: &str) -> Command
 
 impl Rack {
     /// Returns once every device has been attested and read.
-    pub(super) fn start(name: &str, load: Load) -> Result<Self> {
+    pub(super) fn start(args: &Args, name: &str, load: Load) -> Result<Self> {
         let folder = tools::scratch_dir(&format!("bench-{name}"))?;
-        let (tool, daemon) = (programs::tool()?, programs::daemon()?);
+        let (tool, daemon) = (programs::tool(args)?, programs::daemon(args)?);
         load.write_board(&tool, &folder)?;
         tools::run(&mut command(&tool, &folder, "board gen rack --out ."))?;
         fs::write(folder.join("scenario.toml"), load.scenario())?;

@@ -6,7 +6,7 @@ use super::nginx::Nginx;
 use super::rack::{Load, PASSWORD, REFERENCE, Rack};
 use super::table::{MICROSECONDS, Row};
 use super::wrk::{self, CLIENTS};
-use super::{Bench, medians};
+use super::{Args, medians};
 
 const ROUNDS: usize = 7;
 
@@ -14,8 +14,8 @@ fn cpu(server: u32, url: &str, header: &str) -> Result<f64> {
     Ok(wrk::load(server, url, header, CLIENTS)?.cpu)
 }
 
-pub(super) fn one_sensor(_: &Bench) -> Result<Vec<Row>> {
-    let rack = Rack::start("get", REFERENCE)?;
+pub(super) fn one_sensor(args: &Args) -> Result<Vec<Row>> {
+    let rack = Rack::start(args, "get", REFERENCE)?;
     let path = rack.live_sensor()?;
     let (nginx, url) = (Nginx::copying(&rack, &path)?, format!("{}{path}", rack.url));
     let token = rack.log_in()?;
@@ -35,8 +35,8 @@ pub(super) fn one_sensor(_: &Bench) -> Result<Vec<Row>> {
     ])
 }
 
-pub(super) fn expanded(_: &Bench) -> Result<Vec<Row>> {
-    let rack = Rack::start("expand", Load { buses: 1, devices_a_bus: 1, sensors_a_device: 256 })?;
+pub(super) fn expanded(args: &Args) -> Result<Vec<Row>> {
+    let rack = Rack::start(args, "expand", Load { buses: 1, devices_a_bus: 1, sensors_a_device: 256 })?;
     rack.live_sensor()?;
     let (path, token) = (Rack::sensors_of(0), rack.log_in()?);
     let (nginx, url) = (Nginx::copying(&rack, &path)?, format!("{}{path}", rack.url));

@@ -7,14 +7,14 @@ use anyhow::Result;
 use super::process::{CpuTimer, mebibytes};
 use super::rack::{Load, REFERENCE, Rack};
 use super::table::{MEBIBYTES, MICROSECONDS, PERCENT, Row};
-use super::{Bench, medians, wrk};
+use super::{Args, medians, wrk};
 
 const ROUNDS: usize = 9;
 const BASELINE: &str = "the reference load";
 
-pub(super) fn run(_: &Bench) -> Result<Vec<Row>> {
-    let small = Rack::start("scale-8", REFERENCE)?;
-    let large = Rack::start("scale-80", Load { buses: 10, ..REFERENCE })?;
+pub(super) fn run(args: &Args) -> Result<Vec<Row>> {
+    let small = Rack::start(args, "scale-8", REFERENCE)?;
+    let large = Rack::start(args, "scale-80", Load { buses: 10, ..REFERENCE })?;
     let target = |rack: &Rack| anyhow::Ok((format!("{}{}", rack.url, rack.live_sensor()?), rack.log_in()?));
     let (of_small, of_large) = (target(&small)?, target(&large)?);
 

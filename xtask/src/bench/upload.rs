@@ -10,13 +10,13 @@ use serde_json::Value;
 use super::process::{forget_peak, mebibytes};
 use super::rack::{self, PASSWORD};
 use super::table::{MEBIBYTES, Row};
-use super::{Bench, programs};
+use super::{Args, programs};
 use crate::background::Background;
 use crate::tools;
 
-pub(super) fn memory(_: &Bench) -> Result<Vec<Row>> {
+pub(super) fn memory(args: &Args) -> Result<Vec<Row>> {
     let folder = tools::scratch_dir("bench-upload")?;
-    let (tool, daemon) = (programs::tool()?, programs::daemon()?);
+    let (tool, daemon) = (programs::tool(args)?, programs::daemon(args)?);
     let program = |program: &Path, arguments: &str| rack::command(program, &folder, arguments);
     tools::run(&mut program(&tool, "board gen ubb8 --out ."))?;
     let mut sim = Background::start(
