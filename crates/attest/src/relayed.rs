@@ -6,6 +6,7 @@ use sideband_model::inventory::Check;
 use sideband_wire::spdm::{HashAlgorithm, SigningAlgorithm, Version};
 use x509_parser::prelude::{FromDer, X509Certificate};
 
+use crate::chain::MAX_CERTIFICATES;
 use crate::crypto::Suite;
 use crate::{Purpose, Roots};
 
@@ -57,6 +58,9 @@ impl Relayed<'_> {
         let mut given = Roots::default();
         if let Err(why) = given.add_pem(self.chain_pem) {
             return Check::Failed(format!("a certificate string that cannot be used: {why}"));
+        }
+        if given.certificates().len() > MAX_CERTIFICATES {
+            return Check::Failed(format!("it has more than the limit of {MAX_CERTIFICATES} certificates"));
         }
         let parsed = given.certificates().iter().filter_map(|der| X509Certificate::from_der(der).ok());
         let mut chain: Vec<_> = parsed.map(|(_, certificate)| certificate).collect();

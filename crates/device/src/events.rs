@@ -197,7 +197,7 @@ async fn fetch(session: &Session<'_>) -> Result<Option<(u16, Result<Event, Strin
     let event = loop {
         let Some(part) = answer.part else { break Err("a part of it is missing".into()) };
         data.extend(&part.event_data);
-        if part.transfer_flag.is_last() {
+        if part.transfer_flag.is_last() && data.len() <= MAX_EVENT_SIZE {
             if part.crc32.is_some_and(|crc| crc != crc32(&data)) {
                 break Err("its checksum is wrong".into());
             }

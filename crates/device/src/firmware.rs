@@ -153,7 +153,8 @@ async fn read_downstream(device: &Endpoint) -> Result<Vec<Found>, Unread> {
             updateable: support.update_supported != 0,
         }
     };
-    Ok(parameters.await?.devices.into_iter().map(found).collect())
+    // Each gets a copy of its descriptors. One too many is enough to tell that the list is cut off.
+    Ok(parameters.await?.devices.into_iter().take(MAX_ENTRIES + 1).map(found).collect())
 }
 
 async fn read_table<T: Wire, R: Request<Response = TablePart<T>>>(
@@ -166,7 +167,7 @@ async fn read_table<T: Wire, R: Request<Response = TablePart<T>>>(
             TablePart::Whole { table, .. } => return Ok(table),
             TablePart::Piece { next_data_transfer_handle, transfer_flag, data } => {
                 bytes.extend(&data);
-                if transfer_flag.is_last() {
+                if transfer_flag.is_last() && bytes.len() <= MAX_TABLE_SIZE {
                     return Ok(T::decode(&bytes)
                         .map_err(|cause| CallError::Malformed { command: R::NAME, cause })?);
                 }

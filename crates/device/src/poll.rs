@@ -8,6 +8,7 @@ use std::time::Duration;
 use sideband_bus::{CallError, Priority};
 use sideband_model::event::EventKind;
 use sideband_model::inventory::{Absence, EntityKind, Health, Quantity, Sensor};
+use sideband_model::platform::MAX_PORTS;
 use sideband_wire::pldm::sensor::{
     EventEnable, GetSensorReading, GetStateSensorReadings, SensorEnable, SensorOperation,
     SetNumericSensorEnable,
@@ -151,7 +152,7 @@ async fn poll_states(session: &Session<'_>, description: &Description) -> Infall
             give_way(session).await;
             // Silence has already cast doubt on the device.
             let _ = read_states(session, description, sensor, Priority::Slow).await;
-            publish_states(session, description);
+            publish_states(session, description, sensor);
         }
     }
 }
@@ -199,7 +200,7 @@ pub(crate) async fn refresh(session: &Session<'_>, sensor_id: u16) {
     } else if let Some(sensor) = description.state_sensors.iter().find(|sensor| sensor.id == sensor_id) {
         // Silence has already cast doubt on the device.
         let _ = read_states(session, &description, sensor, Priority::Control).await;
-        publish_states(session, &description);
+        publish_states(session, &description, sensor);
     }
 }
 
@@ -294,9 +295,11 @@ async fn read_states(
     answer.map(drop)
 }
 
-fn publish_states(session: &Session<'_>, description: &Description) {
+/// Only the members of the sensor just read are compared, so that a sweep's work grows no faster than its sensors.
+fn publish_states(session: &Session<'_>, description: &Description, sensor: &StateSensor) {
     let (before, states) = (session.slot.module(), lock(&description.states));
-    if before.states == *states {
+    let members = sensor.first..sensor.first + sensor.sets.len();
+    if before.states.get(members.clone()) == states.get(members) {
         return;
     }
     let health = worst_health(&states);
@@ -306,7 +309,7 @@ fn publish_states(session: &Session<'_>, description: &Description) {
     }
     let after = session.slot.module();
     for kind in [EntityKind::Link, EntityKind::Pcie] {
-        for port in (0..=u8::MAX).take(after.parts(kind).len()) {
+        for port in (0..MAX_PORTS).take(after.parts(kind).len()) {
             if let (Some(was_up), Some(is_up)) = (before.link(kind, port).is_up, after.link(kind, port).is_up)
                 && was_up != is_up
             {

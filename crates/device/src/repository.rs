@@ -31,7 +31,8 @@ pub(crate) struct Repository {
 
 struct Transferred {
     bytes: Vec<u8>,
-    intact: bool,
+    /// Why the bytes cannot be used.
+    flaw: Option<String>,
     next_handle: u32,
 }
 
@@ -54,30 +55,28 @@ pub(crate) async fn read(session: &Session<'_>) -> Result<Repository, CallError>
     if !session.identity.offers::<GetPdr>() {
         return Ok(repository);
     }
-    let (mut handle, mut asked, mut size) = (0, BTreeSet::new(), 0);
+    let (mut handle, mut asked, mut count, mut size) = (0, BTreeSet::new(), 0, 0);
     let cut_short = loop {
         let record = match transfer(session, handle).await? {
             Ok(record) => record,
             Err(why) => break why,
         };
-        match Pdr::decode(&record.bytes).map_err(|error| error.to_string()) {
-            Ok(pdr) if record.intact => {
+        match record.flaw.map_or_else(|| Pdr::decode(&record.bytes).map_err(|error| error.to_string()), Err) {
+            Ok(pdr) => {
                 asked.insert(pdr.record_handle);
                 repository.records.push(pdr.body);
             }
-            decoded => {
-                let why =
-                    decoded.err().unwrap_or_else(|| "its transfer did not end, or has a wrong CRC".into());
+            Err(why) => {
                 let shown = hex::encode(record.bytes.get(..BYTES_SHOWN).unwrap_or(&record.bytes));
                 session.slot.report_defect(format!("PDR {handle} is skipped: {why}. Its bytes: {shown}"));
             }
         }
         asked.insert(handle);
-        (handle, size) = (record.next_handle, size + record.bytes.len());
+        (handle, count, size) = (record.next_handle, count + 1, size + record.bytes.len());
         match handle {
             0 => return Ok(repository),
             _ if asked.contains(&handle) => break "the walk has been there before".into(),
-            _ if asked.len() > MAX_RECORDS || size > MAX_REPOSITORY_SIZE => {
+            _ if count == MAX_RECORDS || size >= MAX_REPOSITORY_SIZE => {
                 break format!("the limit is {MAX_RECORDS} records and {MAX_REPOSITORY_SIZE} bytes");
             }
             _ => {}
@@ -108,7 +107,11 @@ async fn transfer(
         if part.transfer_flag.is_last() || part.record_data.is_empty() || bytes.len() > MAX_RECORD_SIZE {
             let intact =
                 part.transfer_flag.is_last() && part.transfer_crc8.is_none_or(|crc| crc == crc8(&bytes));
-            return Ok(Ok(Transferred { bytes, intact, next_handle: part.next_record_handle }));
+            let flaw = match bytes.len() > MAX_RECORD_SIZE {
+                true => Some(format!("it is over the limit of {MAX_RECORD_SIZE} bytes")),
+                false => (!intact).then(|| "its transfer did not end, or has a wrong CRC".into()),
+            };
+            return Ok(Ok(Transferred { bytes, flaw, next_handle: part.next_record_handle }));
         }
         request.data_transfer_handle = part.next_data_transfer_handle;
         request.transfer_operation_flag = TransferOperation::NEXT;

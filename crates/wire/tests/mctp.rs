@@ -85,6 +85,21 @@ fn an_endless_message_is_refused_at_the_limit() {
     let error =
         message(vec![0; MAX_MESSAGE + 1]).packets(0).find_map(|packet| reassembler.push(packet).err());
     assert_eq!(error, Some(ReassemblyError::TooLarge));
+    let largest = message(vec![0; 16 * 1024]);
+    assert_eq!(
+        largest.packets(0).find_map(|packet| reassembler.push(packet).unwrap()),
+        Some(largest.clone())
+    );
+}
+
+#[test]
+fn a_33rd_message_in_reassembly_drops_the_oldest() {
+    let from = |eid| Message { source: Eid(eid), ..message(vec![eid; 100]) };
+    let mut reassembler = Reassembler::default();
+    let mut push = |eid, index| reassembler.push(from(eid).packets(0).nth(index).unwrap());
+    (0..33).for_each(|eid| assert_eq!(push(eid, 0), Ok(None)));
+    assert_eq!(push(0, 1), Err(ReassemblyError::NoStart));
+    (1..33).for_each(|eid| assert_eq!(push(eid, 1), Ok(Some(from(eid)))));
 }
 
 proptest! {

@@ -13,7 +13,7 @@ use x509_parser::prelude::{FromDer, X509Certificate, X509Name};
 use crate::FormatError;
 use crate::crypto::Hash;
 
-const MAX_CERTIFICATES: usize = 16;
+pub(crate) const MAX_CERTIFICATES: usize = 16;
 
 /// The certificates that are trusted to vouch for devices.
 #[derive(Debug, Clone, Default)]

@@ -134,6 +134,21 @@ fn an_algorithm_off_the_list_is_refused() {
 }
 
 #[test]
+fn a_chain_of_over_16_certificates_fails_whether_a_device_or_a_controller_gives_it() {
+    let [root, middle, leaf] = &issue("Acme", |_| {});
+    let mut roots = Roots::default();
+    roots.add_pem(&root.pem()).unwrap();
+    let judge_both = |length: usize| {
+        let chain = || std::iter::repeat_n(root, length - 2).chain([middle, leaf]);
+        let chain_pem = &chain().map(Issued::pem).collect::<String>();
+        let relayed = crate::Relayed { version: "1.2", signing: "", hash: "", bytes: &[], chain_pem };
+        [judge(&[root], chain()), relayed.chain(&roots, None)]
+    };
+    assert_eq!(judge_both(16), [Check::Passed, Check::Passed]);
+    judge_both(17).into_iter().for_each(|check| assert_fails(check, "limit of 16 certificates"));
+}
+
+#[test]
 fn a_critical_dice_extension_is_accepted() {
     let chain = issue("Acme", |all| all[LEAF].custom_extensions = vec![critical(&[2, 23, 133, 5, 4, 1])]);
     assert_eq!(judge(&[&chain[ROOT]], &chain), Check::Passed);

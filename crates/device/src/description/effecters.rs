@@ -1,5 +1,7 @@
 //! The effecters that OCP asks for: power caps, reset, and reset to defaults.
 
+use std::collections::BTreeSet;
+
 use sideband_model::inventory::PowerCap;
 use sideband_wire::pldm::DataSize;
 use sideband_wire::pldm::pdr::{Body, Scale};
@@ -39,7 +41,7 @@ pub(super) fn caps(
     names: &Names<'_>,
     entities: &mut Entities,
 ) -> Vec<Cap> {
-    let (mut caps, mut ids) = (Vec::new(), Ids::default());
+    let (mut caps, mut ids, mut seen) = (Vec::new(), Ids::default(), BTreeSet::new());
     for record in records {
         let Body::NumericEffecter(pdr) = record else { continue };
         if (pdr.units.base_unit, pdr.units.rate_unit) != (Unit::WATTS, 0) {
@@ -51,6 +53,10 @@ pub(super) fn caps(
             slot.report_defect(format!(
                 "power cap {effecter_id} can be set from {min} to {max} W, and is not offered"
             ));
+            continue;
+        }
+        if !seen.insert(effecter_id) {
+            slot.report_defect(format!("two PDRs describe power cap {effecter_id}, and the first is used"));
             continue;
         }
         let name =

@@ -9,8 +9,10 @@ use sideband_wire::pldm::vocabulary::EntityType;
 
 use crate::slot::SlotState;
 
-/// A part nested deeper than this is taken for a loop.
+/// The containers around one part.
 const MAX_DEPTH: usize = 16;
+/// Associations bring in no parts beyond so many. A repository has room for 170,000.
+const MAX_PARTS: usize = 4096;
 
 #[derive(Default)]
 pub(super) struct Entities {
@@ -20,15 +22,17 @@ pub(super) struct Entities {
 
 impl Entities {
     pub(super) fn new(slot: &SlotState, records: &[Body]) -> Self {
-        let mut entities = Self::default();
+        let (mut entities, mut is_full) = (Self::default(), false);
         for record in records {
             match record {
                 Body::EntityAssociation(association) => {
                     let container = entities.index(association.container);
                     for part in &association.contained.0 {
-                        if !entities.place(*part, container, association.association_type) {
+                        if entities.list.len() >= MAX_PARTS && !entities.indices.contains_key(part) {
+                            is_full = true;
+                        } else if !entities.place(*part, container, association.association_type) {
                             slot.report_defect(format!(
-                                "container {} holds itself",
+                                "container {} holds itself, or nests over {MAX_DEPTH} deep",
                                 association.container_id
                             ));
                         }
@@ -38,6 +42,18 @@ impl Entities {
                     entity.name = names.names.preferred().map(str::to_owned);
                 }),
                 _ => {}
+            }
+        }
+        if is_full {
+            slot.report_defect(format!("its parts are cut off at the limit of {MAX_PARTS}"));
+        }
+        // A tree that is described from the inside out shows its depth only now.
+        for index in 0..entities.list.len() {
+            if entities.outwards_from(index).nth(MAX_DEPTH + 1).is_some()
+                && let Some(entity) = entities.list.get_mut(index)
+            {
+                entity.parent = None;
+                slot.report_defect(format!("its parts nest over {MAX_DEPTH} deep"));
             }
         }
         entities
@@ -63,16 +79,22 @@ impl Entities {
         }
     }
 
-    /// Refuses what would make the tree a loop.
+    /// The entity itself, then its containers.
+    fn outwards_from(&self, index: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(index), |at| self.list.get(*at)?.parent)
+    }
+
+    /// Refuses what would make the tree a loop, or too deep to tell.
     fn place(&mut self, part: pdr::Entity, container: usize, association: AssociationKind) -> bool {
         if association == AssociationKind::LOGICAL {
             self.edit(part, |part| part.groups.push(container));
             return true;
         }
         let index = self.index(part);
-        let mut ancestors =
-            std::iter::successors(Some(container), |at| self.list.get(*at)?.parent).enumerate();
-        let loops = ancestors.any(|(depth, ancestor)| ancestor == index || depth == MAX_DEPTH);
+        let loops = self
+            .outwards_from(container)
+            .enumerate()
+            .any(|(depth, ancestor)| ancestor == index || depth == MAX_DEPTH);
         if !loops {
             self.edit(part, |part| part.parent = Some(container));
         }

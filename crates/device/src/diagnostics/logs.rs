@@ -76,11 +76,13 @@ async fn receive(session: &Session<'_>, descriptor: u16, length: u32) -> Result<
             continue;
         }
         content.extend(&part.data);
-        if part.transfer_flag.is_last() {
+        // A device may send more than was asked for, and a length of 0 asks for all.
+        if part.transfer_flag.is_last() || content.len() >= MAX_LOG_BYTES {
+            content.truncate(MAX_LOG_BYTES);
             return Ok(content);
         }
-        if part.data.is_empty() || content.len() > MAX_LOG_BYTES {
-            return Err(format!("it does not end within {MAX_LOG_BYTES} bytes"));
+        if part.data.is_empty() {
+            return Err(format!("the part at byte {} is empty, and not the last", content.len()));
         }
         (crc, repeats) = (with_part, 0);
         (request.transfer_operation, request.data_transfer_handle) =

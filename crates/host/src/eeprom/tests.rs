@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep};
 
 use super::*;
 
-/// Parts by their whole path. Address `HUNG` never lets go of the bus.
+/// Parts by their whole path. Address `HUNG` never lets go of the bus, and `SLOW` takes a second for a transfer.
 #[derive(Default)]
 struct Bench {
     parts: BTreeMap<I2cDevice, Vec<u8>>,
@@ -16,6 +16,7 @@ struct Bench {
 }
 
 const HUNG: u8 = 0x57;
+const SLOW: u8 = 0x56;
 
 impl I2c for Bench {
     fn write_read<'a>(
@@ -25,7 +26,12 @@ impl I2c for Bench {
         read: &'a mut [u8],
     ) -> BoxFuture<'a, io::Result<()>> {
         Box::pin(async move {
-            sleep(if device.address == HUNG { Duration::MAX } else { Duration::from_millis(1) }).await;
+            let time = match device.address {
+                HUNG => Duration::MAX,
+                SLOW => Duration::from_secs(1),
+                _ => Duration::from_millis(1),
+            };
+            sleep(time).await;
             let memory = self.parts.get(device).ok_or(io::Error::other("no acknowledge"))?;
             let offset = write.iter().fold(0, |offset, byte| offset << 8 | usize::from(*byte));
             read.copy_from_slice(&memory[offset..][..read.len()]);
@@ -100,6 +106,38 @@ async fn a_hung_part_times_out_and_delays_no_other() {
     assert!(matches!(hung, (Err(FruError::Unreadable { .. }), TRANSFER_TIMEOUT)));
     assert!(matches!(blank.0, Err(FruError::NotFru { cause: NotFru::Blank, .. })));
     assert_eq!(blank.1, Duration::from_millis(1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_read_fails_after_2_seconds_for_a_transfer_or_30_in_all() {
+    let long = Fru { internal_use: Some(vec![9; 1199]), ..fru() };
+    let (_, eeproms) = bench([(at(&[], SLOW), memory(&long, 4096))]);
+    for (address, seconds) in [(HUNG, 2), (SLOW, 30)] {
+        let start = Instant::now();
+        let error = eeproms.read(&eeprom(at(&[], address))).await.unwrap_err();
+        assert!(
+            matches!(error, FruError::Unreadable { cause, .. } if cause.kind() == io::ErrorKind::TimedOut)
+        );
+        assert_eq!(start.elapsed(), Duration::from_secs(seconds));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_image_is_read_no_further_than_65536_bytes() {
+    let holding =
+        |size| Fru { files: vec![fru::File { data: vec![7; size], ..Default::default() }], ..fru() };
+    let room = 65_536 - holding(0).encode().unwrap().len();
+    let mut image = holding(room).encode().unwrap();
+    let size_at = image.windows(4).position(|bytes| bytes == (room as u32).to_le_bytes()).unwrap();
+    image.resize(1 << 20, 7);
+    let source =
+        FruSource::Eeprom { device: at(&[], 0x50), address_width: AddressWidth::TwoBytes, size: 1 << 20 };
+    for (size, files, warnings) in [(room, 1, &[][..]), (room + 1, 0, &[fru::WarningKind::CutShort])] {
+        image[size_at..][..4].copy_from_slice(&(size as u32).to_le_bytes());
+        let decoded = bench([(at(&[], 0x50), image.clone())]).1.read(&source).await.unwrap();
+        assert_eq!((decoded.fru.files.len(), decoded.fru.board), (files, fru().board));
+        assert_eq!(Vec::from_iter(decoded.warnings.iter().map(|warning| warning.kind)), warnings);
+    }
 }
 
 #[tokio::test]

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
-use sideband_model::network::{NetworkSettings, NetworkStatus};
+use sideband_model::network::{NetworkSettings, NetworkStatus, Port};
 use sideband_model::platform::BoardEeprom;
 
 use super::{at, network, program, read};
@@ -26,6 +26,11 @@ pub struct LinuxSystem {
 impl LinuxSystem {
     fn run_file(&self, name: &str) -> io::Result<PathBuf> {
         fs::create_dir_all(&self.run).map_err(at(self.run.display())).map(|()| self.run.join(name))
+    }
+
+    pub(super) fn network_command(&self, settings: &NetworkSettings, ports: &[Port]) -> Program {
+        let words = Vec::from_iter(self.network_program.clone());
+        Program { words, environment: network::environment(settings, ports), limit: NETWORK_LIMIT }
     }
 }
 
@@ -72,8 +77,6 @@ impl System for LinuxSystem {
     }
 
     fn configure_network(&self, settings: &NetworkSettings) -> io::Result<()> {
-        let environment = network::environment(settings, &network::status()?.ports);
-        let words = Vec::from_iter(self.network_program.clone());
-        program::run(&Program { words, environment, limit: NETWORK_LIMIT })
+        program::run(&self.network_command(settings, &network::status()?.ports))
     }
 }

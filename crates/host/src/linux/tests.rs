@@ -112,6 +112,24 @@ fn a_program_is_stopped_at_its_limit() {
 }
 
 #[test]
+fn the_network_program_has_30_seconds() {
+    let system = LinuxSystem { share: "".into(), run: "".into(), network_program: Some("sleep".into()) };
+    let Program { words, limit, .. } = system.network_command(&Default::default(), &[]);
+    // A millisecond stands for each second.
+    assert_eq!(run(&[&words[0], "600"], limit / 1000).unwrap_err(), "sleep was stopped after 30ms");
+}
+
+#[test]
+fn output_beyond_16_kib_is_dropped() {
+    // The last line that is logged is the one that the error quotes.
+    let script = "yes 1234567 | head -n 2047; echo the end; yes more | head -c 10000000; exit 1";
+    assert_eq!(
+        run(&["sh", "-c", script], Duration::MAX).unwrap_err(),
+        "sh ended with exit status: 1: the end"
+    );
+}
+
+#[test]
 fn a_new_chassis_id_replaces_the_old_one_and_nothing_else() {
     use sideband_model::platform::{AddressWidth, BoardEeprom, Region};
 

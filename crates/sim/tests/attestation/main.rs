@@ -2,5 +2,6 @@
 #![cfg(test)]
 
 mod conversation;
+mod limits;
 mod rig;
 mod verdicts;

@@ -50,6 +50,37 @@ async fn nothing_is_written_of_a_release_that_is_altered_cut_short_or_for_anothe
     assert_eq!(refusal(&other, RELEASE).await, r#"it is for the machine "arm-node", and this is "ubb8""#);
 }
 
+/// Each member of the release is a header and one block.
+const MEMBER: usize = 1024;
+const MEMBERS: usize = 13;
+
+#[tokio::test(start_paused = true)]
+async fn members_after_the_64th_are_not_read() {
+    let rig = with_its_key(Setup::without_slots("arm-node")).await;
+    let of = |members: usize| [&RELEASE[..MEMBER].repeat(members - MEMBERS), RELEASE].concat();
+    assert_eq!(refusal(&rig, &of(65)).await, "it has no publickey.sig");
+    update(&rig, Bmc, &of(64)).await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_manifest_or_a_signature_over_4_kib_is_refused() {
+    let rig = with_its_key(Setup::without_slots("arm-node")).await;
+    for name in ["MANIFEST", "image-full.sig"] {
+        for (size, why) in
+            [(4096, "does not verify"), (4097, "is 1 bytes too large"), (1u64 << 32, "too large")]
+        {
+            let mut header = RELEASE[place_of(name)..][..512].to_vec();
+            header[124..135].copy_from_slice(format!("{size:011o}").as_bytes());
+            header[148..156].fill(b' ');
+            let checksum: u32 = header.iter().copied().map(u32::from).sum();
+            header[148..155].copy_from_slice(format!("{checksum:06o}\0").as_bytes());
+            // The later of two members with one name counts.
+            let refusal = refusal(&rig, &[&RELEASE[..MEMBERS * MEMBER], &header, &[0; 8192]].concat()).await;
+            assert!(refusal.contains(name) && refusal.contains(why), "{refusal}");
+        }
+    }
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_new_image_is_kept_only_once_it_has_run_for_a_while() {
     let mut rig = with_its_key(Setup::without_slots("arm-node")).await;

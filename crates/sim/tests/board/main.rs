@@ -7,4 +7,5 @@ mod firmware;
 mod lines;
 mod parts;
 mod power;
+mod programs;
 mod rig;

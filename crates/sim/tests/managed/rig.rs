@@ -21,6 +21,8 @@ use tempfile::TempDir;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
+use crate::script::Script;
+
 /// 2027-01-01.
 const TODAY: Duration = Duration::from_secs(1_798_761_600);
 
@@ -32,6 +34,7 @@ pub(crate) struct Rig {
     pub(crate) state: TempDir,
     /// The next read of this FRU panics, as a fault in the daemon would.
     pub(crate) trap: Arc<Mutex<Option<FruSource>>>,
+    pub(crate) script: Arc<Script>,
     store: Store,
     platform: Platform,
     events: Arc<Mutex<Vec<Event>>>,
@@ -87,6 +90,8 @@ impl Rig {
         let (links, far_ends) = hardware.links();
         let store = Store::open(&state).unwrap();
         let trap = Arc::<Mutex<_>>::default();
+        let script = Arc::<Script>::default();
+        let links = links.into_iter().map(|link| script.in_front_of(link));
         let parts = Parts {
             buses: sku.buses.iter().zip(links).map(|(bus, link)| Bus::new(bus.clone(), link)).collect(),
             fru: Arc::new(TrappedReader(hardware.fru_reader(), trap.clone())),
@@ -108,7 +113,7 @@ impl Rig {
                 heard.lock().unwrap().push(event);
             }
         });
-        Self { hardware, inventory, handle, policy, state, trap, store, platform, events, tasks }
+        Self { hardware, inventory, handle, policy, state, trap, script, store, platform, events, tasks }
     }
 
     /// Kills the daemon, and starts another on the same hardware and state folder.

@@ -167,6 +167,51 @@ fn what_cannot_be_stored_is_refused_with_its_place() {
     assert!(Record::from_values(RecordType::DC_LOAD, [("nominal_mv", 12_005)], &[]).is_err());
 }
 
+#[test]
+fn each_size_of_the_format_is_written_to_its_limit_and_refused_beyond() {
+    fn board(custom: Vec<Field>) -> Fru {
+        Fru { board: Some(BoardArea { custom, ..Default::default() }), ..Default::default() }
+    }
+    fn records(count: usize, size: usize) -> Fru {
+        Fru {
+            records: vec![Record { kind: RecordType::OEM, data: vec![1; size] }; count],
+            ..Default::default()
+        }
+    }
+    fn files(count: usize, size: usize) -> Fru {
+        Fru { files: vec![File { data: vec![1; size], ..Default::default() }; count], ..Default::default() }
+    }
+    type Build = fn(usize) -> Fru;
+    let cases: [(Build, usize, &str); 6] = [
+        (|size| board(vec![Field::Binary(vec![1; size])]), 63, "a field holds 63"),
+        (|size| records(1, size), 255, "a record holds 255"),
+        // An empty field takes one byte, and the rest of the area 13.
+        (|size| board(vec![Field::Binary(Vec::new()); size - 13]), 2040, "an area holds 2040"),
+        (|count| records(count, 3), 256, "the limit is 256"),
+        (|count| files(count, 1), 255, "a table holds 255"),
+        (|size| files(1, size - 72), 65_536, "the limit is 65536"),
+    ];
+    for (build, limit, refusal) in cases {
+        assert_eq!(warnings(&decode(&build(limit).encode().unwrap()).unwrap()), [], "{refusal}");
+        let error = build(limit + 1).encode().unwrap_err();
+        assert!(error.why.ends_with(refusal), "{error}");
+    }
+}
+
+#[test]
+fn records_beyond_256_are_a_warning() {
+    let record = Record { kind: RecordType::OEM, data: vec![1; 3] };
+    let image = Fru { records: vec![record; 2], ..Default::default() }.encode().unwrap();
+    let (header, first, last) = (&image[..8], &image[8..16], &image[16..]);
+    for count in [257, 8000] {
+        let decoded = decode(&[header, &first.repeat(count - 1), last].concat()).unwrap();
+        assert_eq!(
+            (decoded.fru.records.len(), warnings(&decoded)),
+            (256, vec![(Area::Records, WarningKind::TooMany)])
+        );
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 

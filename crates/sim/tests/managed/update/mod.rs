@@ -1,6 +1,7 @@
 //! Firmware updates, from the journal's side.
 
 mod faults;
+mod limits;
 mod load;
 mod outages;
 
