@@ -93,9 +93,12 @@ impl Writer<'_> {
     /// To a file that exists. A cut may leave part of `bytes`.
     pub(crate) fn append(&self, name: &str, bytes: &[u8]) -> Result<(), StoreError> {
         let path = self.store.checked_path(name)?;
-        let file = OpenOptions::new().append(true).open(&path);
-        file.and_then(|mut file| file.write_all(bytes).and_then(|()| file.sync_data()))
-            .map_err(failed("write", &path))
+        let mut file = OpenOptions::new().append(true).open(&path).map_err(failed("write", &path))?;
+        let length = file.metadata().map_err(failed("write", &path))?.len();
+        if length.saturating_add(bytes.len() as u64) > MAX_FILE_BYTES as u64 {
+            return Err(StoreError::TooLarge { path });
+        }
+        file.write_all(bytes).and_then(|()| file.sync_data()).map_err(failed("write", &path))
     }
 
     /// A missing file is no error.
@@ -210,5 +213,9 @@ mod tests {
         }
         let large = vec![0; MAX_FILE_BYTES + 1];
         assert!(matches!(store.write("file", &large, Access::Public), Err(StoreError::TooLarge { .. })));
+        store.write("file", &large[1..], Access::Public).unwrap();
+        assert_eq!(store.read("file").unwrap().unwrap().len(), 1 << 20);
+        fs::write(store.path("file"), large).unwrap();
+        assert!(matches!(store.read("file"), Err(StoreError::TooLarge { .. })));
     }
 }

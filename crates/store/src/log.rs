@@ -27,7 +27,8 @@ pub struct LogFiles {
 }
 
 impl LogFiles {
-    /// Also gives the newest [`LOG_CAPACITY`] records, by number. A damaged record is left out.
+    /// Also gives the newest [`LOG_CAPACITY`] records, by number. A damaged record is left out, and so
+    /// is a segment that is too large to read, which must not keep the daemon from starting.
     pub fn open<T: DeserializeOwned>(
         store: &Store,
         name: &str,
@@ -35,7 +36,10 @@ impl LogFiles {
         let mut log = Self { store: store.clone(), name: name.into(), started: None };
         let mut records = BTreeMap::new();
         for file in (0..SEGMENTS).map(|segment| log.file(segment)) {
-            let bytes = store.read(&file)?.unwrap_or_default();
+            let bytes = match store.read(&file) {
+                Err(StoreError::TooLarge { .. }) => continue,
+                read => read?.unwrap_or_default(),
+            };
             let text = String::from_utf8_lossy(&bytes);
             let version = text.lines().next().and_then(|line| line.strip_prefix(MAGIC)?.parse::<u64>().ok());
             if let Some(found) = version.filter(|found| *found > VERSION.into()) {
@@ -132,6 +136,22 @@ mod tests {
             open(&store).0.append(&records([3])).unwrap();
             assert_eq!(open(&store).1, records([1, 3]), "cut at {length}");
         }
+    }
+
+    #[test]
+    fn a_segment_cannot_outgrow_what_can_be_read_and_one_that_has_costs_only_its_records() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(&folder).unwrap();
+        let (mut log, text) = (open(&store).0, "a".repeat(400_000));
+        for number in [1, 2] {
+            log.append(&[(number, &text)]).unwrap();
+        }
+        assert!(matches!(log.append(&[(3, &text)]), Err(StoreError::TooLarge { .. })));
+        log.append(&records([4, SEGMENT_RECORDS])).unwrap();
+        let numbers = || Vec::from_iter(open(&store).1.into_iter().map(|(number, _)| number));
+        assert_eq!(numbers(), [1, 2, 4, SEGMENT_RECORDS]);
+        std::fs::write(store.path("logs/test.0"), text.repeat(3)).unwrap();
+        assert_eq!(numbers(), [SEGMENT_RECORDS]);
     }
 
     #[test]
