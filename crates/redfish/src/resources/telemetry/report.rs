@@ -60,11 +60,12 @@ pub(super) fn collect(site: &Site, id: &str, definition: &Definition) -> Value {
 pub(super) fn check(site: &Site, definition: &Definition) -> Result<(), Failure> {
     let reader = anyone();
     let view = site.view(Some(&reader));
-    let mut expansion = Expansion { view: &view, values: &definition.wildcards, steps_left: MAX_LOOKUPS };
+    // The spare step tells a definition that needs them all from one that needs more.
+    let mut expansion = Expansion { view: &view, values: &definition.wildcards, steps_left: MAX_LOOKUPS + 1 };
     for (_, pattern) in definition.patterns() {
         let properties = if is_hardware(pattern) { expansion.expand(pattern) } else { Vec::new() };
         let detail = if expansion.steps_left == 0 {
-            format!("A report takes fewer than {MAX_LOOKUPS} look-ups.")
+            format!("A report takes up to {MAX_LOOKUPS} look-ups.")
         } else if !properties.iter().any(|property| value_of(&view, property).is_some()) {
             format!(
                 "'{}' names no value of the hardware. Give a URI, #, and a path such as /Reading.",
