@@ -5,6 +5,7 @@ use hyper::header::{self, HeaderName};
 use serde_json::{Value, json};
 use sideband_service::{LOGIN_WAIT, MAX_ACCOUNTS, MAX_SESSIONS, Notice, ServiceError};
 
+use crate::body::shortened;
 use crate::messages::{self, Message};
 use crate::schema;
 
@@ -70,8 +71,11 @@ pub(crate) fn error_object(notices: &[Notice]) -> Value {
 }
 
 impl Failure {
+    /// An argument may be the client's own text, so a long one is cut.
     pub(crate) fn new(status: StatusCode, message: &'static Message, arguments: &[&str]) -> Self {
-        Self { status, header: None, notices: vec![message.with(arguments)] }
+        let arguments = Vec::from_iter(arguments.iter().copied().map(shortened));
+        let arguments = Vec::from_iter(arguments.iter().map(String::as_str));
+        Self { status, header: None, notices: vec![message.with(&arguments)] }
     }
 
     pub(crate) fn bad_request(message: &'static Message, arguments: &[&str]) -> Self {

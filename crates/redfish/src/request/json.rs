@@ -10,7 +10,6 @@ use hyper::header::{CONTENT_TYPE, HeaderMap};
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
-use crate::body::shortened;
 use crate::failure::Failure;
 use crate::messages;
 
@@ -73,7 +72,16 @@ impl Shape<'_> {
         Shape { depth: self.depth + 1, flaw: self.flaw }
     }
 
-    fn refuse<E: de::Error>(self, failure: Failure) -> Result<(), E> {
+    /// For the start of an object or an array.
+    fn check_depth<E: de::Error>(&mut self) -> Result<(), E> {
+        if self.depth < MAX_DEPTH {
+            return Ok(());
+        }
+        let failure = Failure::bad_request(&messages::UNRECOGNIZED_BODY, &[]);
+        self.refuse(failure.with_detail(format!("It nests deeper than {MAX_DEPTH} levels.")))
+    }
+
+    fn refuse<E: de::Error>(&mut self, failure: Failure) -> Result<(), E> {
         *self.flaw = Some(failure);
         Err(E::custom("flawed"))
     }
@@ -83,10 +91,6 @@ impl<'de> DeserializeSeed<'de> for Shape<'_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        if self.depth > MAX_DEPTH {
-            let failure = Failure::bad_request(&messages::UNRECOGNIZED_BODY, &[]);
-            return self.refuse(failure.with_detail(format!("It nests deeper than {MAX_DEPTH} levels.")));
-        }
         deserializer.deserialize_any(self)
     }
 }
@@ -109,16 +113,17 @@ impl<'de> Visitor<'de> for Shape<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<(), A::Error> {
+        self.check_depth::<A::Error>()?;
         while items.next_element_seed(self.inside())?.is_some() {}
         Ok(())
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut fields: A) -> Result<(), A::Error> {
+        self.check_depth::<A::Error>()?;
         let mut seen = HashSet::new();
         while let Some(key) = fields.next_key::<String>()? {
             if let Some(twice) = seen.replace(key) {
-                return self
-                    .refuse(Failure::bad_request(&messages::PROPERTY_DUPLICATE, &[&shortened(&twice)]));
+                return self.refuse(Failure::bad_request(&messages::PROPERTY_DUPLICATE, &[&twice]));
             }
             fields.next_value_seed(self.inside())?;
         }

@@ -13,7 +13,7 @@ use sideband_service::lock;
 use super::feed::{RESOURCE_TYPES, SEVERITIES, unversioned};
 use super::push::{self, RetryPolicy, Trouble};
 use super::{Stored, stream, traps};
-use crate::body::{Body, Reference};
+use crate::body::{Body, Reference, shortened};
 use crate::call::{Call, Outcome, Reply};
 use crate::failure::Failure;
 use crate::messages;
@@ -227,9 +227,9 @@ fn read_new(call: &mut Call) -> Result<Subscription, Failure> {
     let mut references = |name: &str| {
         let given: Vec<Reference> = body.optional(name)?.unwrap_or_default();
         match given.iter().find(|reference| view.find(&reference.uri).is_none()) {
-            Some(missing) => {
-                Err(body.invalid(name).with_detail(format!("There is nothing at '{}'.", missing.uri)))
-            }
+            Some(missing) => Err(body
+                .invalid(name)
+                .with_detail(format!("There is nothing at '{}'.", shortened(&missing.uri)))),
             None => Ok(given.iter().map(|reference| trimmed(&reference.uri).to_owned()).collect()),
         }
     };
@@ -254,7 +254,7 @@ fn read_new(call: &mut Call) -> Result<Subscription, Failure> {
     if let Some(unknown) = subscription.message_ids.iter().find(|id| !is_sent(id)) {
         return Err(body
             .not_in_list("MessageIds")
-            .with_detail(format!("This service never sends {unknown}.")));
+            .with_detail(format!("This service never sends {}.", shortened(unknown))));
     }
     subscription.read_settings(body)?;
     Ok(subscription)

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{definition_uri, report_uri};
-use crate::body::Body;
+use crate::body::{Body, shortened};
 use crate::failure::Failure;
 use crate::resources::wildcards::EVERY_MEMBER;
 use crate::schema::{self, link, without_nulls};
@@ -140,9 +140,11 @@ impl Definition {
         if self.patterns().next().is_none() {
             Err(body.missing("MetricProperties"))
         } else if let Some(name) = names.into_iter().find(|name| !self.wildcards.contains_key(*name)) {
-            Err(body.invalid("Wildcards").with_detail(format!("It does not define {{{name}}}.")))
+            Err(body.invalid("Wildcards").with_detail(format!("It does not define {{{}}}.", shortened(name))))
         } else if let Some(value) = values.find(|value| *value != EVERY_MEMBER && !is_name(value)) {
-            Err(body.invalid("Wildcards").with_detail(format!("'{value}' is neither * nor an Id.")))
+            Err(body
+                .invalid("Wildcards")
+                .with_detail(format!("'{}' is neither * nor an Id.", shortened(value))))
         } else if !self.patterns().filter_map(|(id, _)| id).all(|id| id.len() <= MAX_NAME_BYTES) {
             Err(body.invalid("Metrics").with_detail(format!("A MetricId has up to {MAX_NAME_BYTES} bytes.")))
         } else if serde_json::to_vec_pretty(self).map_or(true, |stored| stored.len() > MAX_STORED_BYTES) {

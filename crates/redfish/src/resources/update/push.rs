@@ -19,6 +19,9 @@ use crate::resources::{aggregation, tasks};
 
 /// Of a multipart body, all that is not the package: boundaries, headers and parameters.
 const MAX_WRAPPING_BYTES: usize = 256 * 1024;
+/// The parser may also hold a piece of the package, until it knows that no boundary starts there.
+const MAX_HELD_BYTES: usize = MAX_WRAPPING_BYTES + 64 * 1024;
+const TOO_MUCH_WRAPPING: &str = "over 256 KiB of it lie outside UpdateFile";
 /// For reading the rest of a refused body.
 const DRAIN_TIME: Duration = Duration::from_secs(120);
 
@@ -115,8 +118,8 @@ async fn receive_parts(call: &Call, upload: Arc<Mutex<Upload>>) -> Result<(Draft
             return Ok(None);
         };
         match held.fetch_add(chunk.len(), Relaxed) {
-            ..MAX_WRAPPING_BYTES => Ok(Some((chunk, (upload, held)))),
-            _ => Err("too much of it lies outside UpdateFile"),
+            ..MAX_HELD_BYTES => Ok(Some((chunk, (upload, held)))),
+            _ => Err(TOO_MUCH_WRAPPING),
         }
     });
     let (mut parts, mut has_file, mut order) = (Multipart::new(chunks, boundary), false, None);
@@ -136,7 +139,9 @@ async fn receive_parts(call: &Call, upload: Arc<Mutex<Upload>>) -> Result<(Draft
             name => return Err(Failure::bad_request(&messages::PROPERTY_UNKNOWN, &[&shortened(name)])),
         }
     }
-    if !has_file {
+    if held.load(Relaxed) > MAX_WRAPPING_BYTES {
+        return Err(unreadable(TOO_MUCH_WRAPPING));
+    } else if !has_file {
         return Err(Failure::bad_request(&messages::PROPERTY_MISSING, &["UpdateFile"]));
     }
     Ok((draft, order.unwrap_or_default()))
