@@ -106,6 +106,33 @@ fn an_added_root_vouches_for_a_device_through_a_restart_until_it_is_removed() {
 }
 
 #[test]
+fn a_root_over_16_kib_and_a_33rd_are_refused() {
+    let rig = Rig::start("arm-node", "");
+    let built_in = rig.follow(&rig.get(ROOTS)["Members"][0]);
+    let lines = built_in["CertificateString"].as_str().unwrap().lines();
+    let der = bytes(&lines.filter(|line| !line.starts_with('-')).collect::<String>().into());
+    // Nothing checks a root's own signature, so another last byte makes another root.
+    let add = |number: u8, length: usize| {
+        let mut der = der.clone();
+        *der.last_mut().unwrap() ^= number;
+        let pem = format!(
+            "-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n",
+            BASE64_STANDARD.encode(der)
+        );
+        rig.send(
+            "POST",
+            ROOTS,
+            json!({"CertificateString": format!("{pem:length$}"), "CertificateType": "PEM"}),
+        )
+    };
+    assert_eq!(add(1, (16 << 10) + 1).outcome(), "400 PropertyValueError");
+    for number in 1..=32 {
+        assert_eq!(add(number, 16 << 10).status, 201);
+    }
+    assert_eq!(add(33, 0).outcome(), "409 CreateLimitReachedForResource");
+}
+
+#[test]
 fn a_refused_device_is_attested_on_request_and_takes_only_forced_controls() {
     let folder = TempDir::new().unwrap();
     let ubb8 = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../boards/meta-ast2600/meta-ubb8");

@@ -49,6 +49,11 @@ pub(super) fn ensure(store: &Store, listen: IpAddr) -> Result<(), StartError> {
         tracing::warn!("{} was made again, to cover a new name: clients need a fresh copy", path.display());
     }
 
+    let certificate = self_signed(merged(wanted, earlier), &key)?;
+    Ok(store.write(CERTIFICATE_FILE, certificate.as_bytes(), Access::Public)?)
+}
+
+fn merged(wanted: Vec<String>, earlier: Vec<String>) -> Vec<String> {
     let most = MAX_NAMES.max(wanted.len());
     let mut names = Vec::new();
     for name in wanted.into_iter().chain(earlier) {
@@ -56,7 +61,7 @@ pub(super) fn ensure(store: &Store, listen: IpAddr) -> Result<(), StartError> {
             names.push(name);
         }
     }
-    Ok(store.write(CERTIFICATE_FILE, self_signed(names, &key)?.as_bytes(), Access::Public)?)
+    names
 }
 
 fn own_key(store: &Store) -> Result<KeyPair, StartError> {
@@ -141,6 +146,18 @@ mod tests {
         assert_eq!(certificate_after_start(&store, "127.0.0.2"), second);
         std::fs::remove_file(store.path(KEY_FILE)).unwrap();
         assert_ne!(certificate_after_start(&store, "127.0.0.2"), second);
+    }
+
+    #[test]
+    fn the_oldest_names_make_room_and_none_that_this_start_needs_is_left_out() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(&folder).unwrap();
+        let addresses = Vec::from_iter((2..42).map(|last| format!("127.0.0.{last}")));
+        let certificates = Vec::from_iter(addresses.iter().map(|it| certificate_after_start(&store, it)));
+        let names = Stored::parse(&certificates[39]).unwrap().names;
+        assert_eq!(names.len(), 32);
+        assert!(addresses[20..].iter().all(|it| names.contains(it)) && !names.contains(&addresses[0]));
+        assert_eq!(merged(addresses.clone(), names), addresses);
     }
 
     #[test]

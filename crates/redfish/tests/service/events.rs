@@ -9,22 +9,22 @@ use sideband_store::LOG_CAPACITY;
 use crate::listener::{Listener, Stream};
 use crate::rig::{BASIC, Rig};
 
-const SERVICE: &str = "/redfish/v1/EventService";
+pub(crate) const SERVICE: &str = "/redfish/v1/EventService";
 pub(crate) const SUBSCRIPTIONS: &str = "/redfish/v1/EventService/Subscriptions";
 const LOG: &str = "/redfish/v1/Systems/UBB/LogServices/EventLog";
-const ENTRIES: &str = "/redfish/v1/Systems/UBB/LogServices/EventLog/Entries";
+pub(crate) const ENTRIES: &str = "/redfish/v1/Systems/UBB/LogServices/EventLog/Entries";
 
-fn raise_error(rig: &Rig, slot: &str, code: u32) {
+pub(crate) fn raise_error(rig: &Rig, slot: &str, code: u32) {
     rig.inventory
         .events()
         .raise(slot, EventKind::DeviceError { code: Some(code), text: "ECC\n\nid: 0".into() });
 }
 
-fn is_error(event: &Value, code: u32) -> bool {
+pub(crate) fn is_error(event: &Value, code: u32) -> bool {
     event["Events"][0]["Message"].as_str().unwrap().contains(&format!("error {code}:"))
 }
 
-async fn subscribe(rig: &Rig, url: String, mut more: Value) -> String {
+pub(crate) async fn subscribe(rig: &Rig, url: String, mut more: Value) -> String {
     more["Destination"] = url.into();
     rig.create(SUBSCRIPTIONS, more).await
 }

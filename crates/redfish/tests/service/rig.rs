@@ -7,16 +7,21 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::Value;
 use sideband_model::WallClock;
+use sideband_model::board::BoardCommands;
+use sideband_model::command::{Command, Commands};
+use sideband_model::diagnostics::{Diagnostics, Errand};
 use sideband_model::inventory::{
     Asset, EntityKind, Inventory, ModuleState, Quantity, Sensor, SensorInfo, Thresholds,
 };
 use sideband_model::platform::{Attachment, FruSource, Platform, Sku, Slot, SlotKind, UpdateSettings};
 use sideband_model::trust::{RootRefusal, TrustedRoot, TrustedRoots};
+use sideband_model::update::Updates;
 use sideband_redfish::{CERTIFICATE_FILE, Parts, Server};
 use sideband_service::Service;
 use sideband_store::Store;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::{TcpSocket, TcpStream};
+use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
 use tokio_rustls::TlsConnector;
@@ -30,6 +35,7 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 pub(crate) const PASSWORD: &str = "open:sesame";
 pub(crate) const BASIC: &str = "Authorization: Basic YWRtaW46b3BlbjpzZXNhbWU=\r\n";
 pub(crate) const STALE_AFTER: Duration = Duration::from_secs(600);
+pub(crate) const MAX_PACKAGE_BYTES: usize = 1 << 20;
 
 pub(crate) struct Rig {
     pub(crate) inventory: Inventory,
@@ -37,6 +43,12 @@ pub(crate) struct Rig {
     pub(crate) server: JoinHandle<std::convert::Infallible>,
     tls: TlsConnector,
     pub(crate) store: Store,
+    pub(crate) uuid: String,
+    pub(crate) service: Service,
+    pub(crate) updates: Updates,
+    /// What `OAM_0` is asked to do. Only the test answers.
+    pub(crate) commands: mpsc::Receiver<Command>,
+    pub(crate) errands: mpsc::Receiver<Errand>,
     state: tempfile::TempDir,
 }
 
@@ -134,39 +146,61 @@ impl Rig {
             other_skus: Vec::new(),
             hardware: Default::default(),
             quirks: Vec::new(),
-            update: UpdateSettings { staging: state.path().join("staging"), ..Default::default() },
+            update: UpdateSettings {
+                staging: state.path().join("staging"),
+                max_package_bytes: MAX_PACKAGE_BYTES as u64,
+                ..Default::default()
+            },
         };
         let store = Store::open(&state).unwrap();
         let service = Service::open(store.clone()).unwrap();
         service.accounts().create_admin(PASSWORD).await.unwrap();
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let socket = TcpSocket::new_v4().unwrap();
+        // Left to itself, the kernel would take in megabytes for a client that does not read.
+        socket.set_send_buffer_size(256 << 10).unwrap();
+        socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+        let listener = socket.listen(1024).unwrap();
         let address = listener.local_addr().unwrap();
         let audit_log = service.audit_log().clone();
+        let ((commands, mut queues), (diagnostics, mut errands)) =
+            (Commands::new(["OAM_0"]), Diagnostics::new(["OAM_0"]));
+        let (updates, (board, mut orders)) = (Updates::default(), BoardCommands::new());
+        tokio::spawn(async move {
+            while let Some(order) = orders.recv().await {
+                let _ = order.reply.send(Ok(()));
+            }
+        });
         let parts = Parts {
             store: store.clone(),
-            service,
+            service: service.clone(),
             sku: platform.default_sku.clone(),
             roots: Arc::new(OneRoot),
             platform: platform.into(),
             inventory: inventory.clone(),
-            commands: Default::default(),
-            updates: Default::default(),
-            diagnostics: Default::default(),
-            board: sideband_model::board::BoardCommands::new().0,
+            commands,
+            updates: updates.clone(),
+            diagnostics,
+            board,
         };
         let server = Server::new(parts, address).unwrap();
+        let uuid = server.uuid().to_owned();
 
         let tls = connector(CertificateDer::from_pem_file(store.path(CERTIFICATE_FILE)).unwrap());
         // The server logs its start first, so that a test's entries have known numbers.
         let (server, last) = (tokio::spawn(server.serve(listener)), audit_log.last_id());
         audit_log.after(last).await;
-        Self { inventory, address, server, tls, store, state }
+        let (commands, errands) = (queues.remove(0), errands.remove(0));
+        Self { inventory, address, server, tls, store, uuid, service, updates, commands, errands, state }
     }
 
     pub(crate) async fn connect(&self) -> Connection {
+        self.try_connect().await.unwrap()
+    }
+
+    pub(crate) async fn try_connect(&self) -> std::io::Result<Connection> {
         let stream = TcpStream::connect(self.address).await.unwrap();
         stream.set_nodelay(true).unwrap();
-        Connection(BufReader::new(self.tls.connect(self.address.ip().into(), stream).await.unwrap()))
+        Ok(Connection(BufReader::new(self.tls.connect(self.address.ip().into(), stream).await?)))
     }
 
     pub(crate) async fn send(&self, method: &str, path: &str, headers: &str, body: &str) -> Reply {
@@ -187,6 +221,12 @@ impl Rig {
         reply.json()
     }
 
+    /// As the administrator. Gives the status alone for a success, and otherwise [`Reply::refusal`].
+    pub(crate) async fn outcome(&self, method: &str, path: &str, body: &Value) -> String {
+        let reply = self.send(method, path, BASIC, &body.to_string()).await;
+        if reply.status < 300 { reply.status.to_string() } else { reply.refusal() }
+    }
+
     /// Gives the new member's URI.
     pub(crate) async fn create(&self, collection: &str, body: Value) -> String {
         let reply = self.send("POST", collection, BASIC, &body.to_string()).await;
@@ -195,32 +235,47 @@ impl Rig {
     }
 
     pub(crate) async fn until(&self, path: &str, holds: impl Fn(&Value) -> bool) {
-        let start = Instant::now();
+        let start = std::time::Instant::now();
         while !holds(&self.get(path).await) {
             assert!(start.elapsed() < PATIENCE, "{}", self.get(path).await);
-            tokio::time::sleep(Duration::from_millis(20)).await;
+            // In real time, since the clock may be stopped.
+            tokio::task::spawn_blocking(|| std::thread::sleep(Duration::from_millis(20))).await.unwrap();
         }
     }
 }
 
 impl Connection {
     pub(crate) async fn send(&mut self, method: &str, path: &str, headers: &str, body: &str) -> Reply {
+        self.ask(method, path, headers, body).await;
+        self.reply(method != "HEAD").await
+    }
+
+    /// Waits for no answer.
+    pub(crate) async fn ask(&mut self, method: &str, path: &str, headers: &str, body: &str) {
         let length = body.len();
         let request = format!(
             "{method} {path} HTTP/1.1\r\nHost: bmc\r\n{headers}Content-Length: {length}\r\n\r\n{body}"
         );
-        self.exchange(&request).await
+        self.write(&request).await;
     }
 
     pub(crate) async fn exchange(&mut self, request: &str) -> Reply {
-        self.0.write_all(request.as_bytes()).await.unwrap();
+        self.write(request).await;
+        self.reply(!request.starts_with("HEAD")).await
+    }
+
+    pub(crate) async fn write(&mut self, text: &str) {
+        self.0.write_all(text.as_bytes()).await.unwrap();
         self.0.flush().await.unwrap();
+    }
+
+    pub(crate) async fn reply(&mut self, with_body: bool) -> Reply {
         let mut head = String::new();
         while self.0.read_line(&mut head).await.unwrap() > "\r\n".len() {}
         let fields = head.lines().filter_map(|line| line.split_once(": "));
         let headers: HashMap<_, _> =
             fields.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect();
-        let length = headers.get("content-length").filter(|_| !request.starts_with("HEAD"));
+        let length = headers.get("content-length").filter(|_| with_body);
         let mut body = vec![0; length.map_or(0, |length| length.parse().unwrap())];
         self.0.read_exact(&mut body).await.unwrap();
         let status = head.split(' ').nth(1).unwrap().parse().unwrap();

@@ -7,9 +7,9 @@ use crate::events::SUBSCRIPTIONS;
 use crate::listener::{Listener, Stream};
 use crate::rig::{BASIC, Rig, STALE_AFTER};
 
-const DEFINITIONS: &str = "/redfish/v1/TelemetryService/MetricReportDefinitions";
+pub(crate) const DEFINITIONS: &str = "/redfish/v1/TelemetryService/MetricReportDefinitions";
 const REPORTS: &str = "/redfish/v1/TelemetryService/MetricReports";
-const CORE: &str = "/redfish/v1/Chassis/OAM_0/Sensors/Core#/Reading";
+pub(crate) const CORE: &str = "/redfish/v1/Chassis/OAM_0/Sensors/Core#/Reading";
 
 fn core(report: &Value) -> &Value {
     report["MetricValues"].as_array().unwrap().iter().find(|value| value["MetricProperty"] == CORE).unwrap()
