@@ -1,24 +1,11 @@
 //! The files that a command is given, and those that it leaves.
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-
-pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
-        .with_context(|| format!("cannot read {}", path.display()))?;
-    ensure!(bytes.len() as u64 <= limit, "{} is above the limit of {limit} bytes", path.display());
-    Ok(bytes)
-}
-
-pub fn read_text(path: &Path, limit: u64) -> Result<String> {
-    String::from_utf8(read(path, limit)?)
-        .with_context(|| format!("{} is not text: save it as UTF-8", path.display()))
-}
+use anyhow::{Context, Result};
+pub use sideband_probe::files::*;
 
 /// Opened before a long run, so that a wrong path costs nothing. Unless it is filled, it is left as it was.
 pub(crate) struct Destination {

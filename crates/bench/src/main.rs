@@ -9,8 +9,6 @@ use sideband_bench::output::{self, Outcome};
 use sideband_bench::{conform, files, probe, provision};
 use sideband_model::platform::Platform;
 
-const MAX_PLATFORM_BYTES: u64 = 8 << 20;
-
 /// Inspect and judge MCTP devices, and provision a unit, from a BMC or an evaluation board.
 ///
 /// Exit status: 0 good, 1 the input or device failed the check, 2 wrong usage or cannot run.
@@ -46,7 +44,7 @@ fn main() -> ExitCode {
 }
 
 fn provision(path: &Path, args: &provision::Args) -> Result<Outcome> {
-    let platform = Platform::from_json(&files::read_text(path, MAX_PLATFORM_BYTES)?);
+    let platform = Platform::from_json(&files::read_text(path, files::MAX_PLATFORM_BYTES)?);
     provision::run(args, &platform.with_context(|| path.display().to_string())?)
 }
 
@@ -54,8 +52,18 @@ fn provision(path: &Path, args: &provision::Args) -> Result<Outcome> {
 mod tests {
     use clap::CommandFactory;
 
+    use super::*;
+
     #[test]
     fn no_two_arguments_conflict() {
-        super::Command::command().debug_assert();
+        Command::command().debug_assert();
+    }
+
+    #[test]
+    fn an_endless_platform_file_is_refused() {
+        let line = "sideband-bench provision --platform /dev/zero --eeprom none";
+        let Command::Provision { platform, args } = Command::parse_from(line.split(' ')) else { panic!() };
+        let said = provision(&platform, &args).err().unwrap().to_string();
+        assert_eq!(said, "cannot read /dev/zero: it is larger than the limit of 8 MiB");
     }
 }

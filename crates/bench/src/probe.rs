@@ -14,7 +14,6 @@ use sideband_wire::fru::MAX_IMAGE_BYTES;
 use crate::files::{self, Destination};
 use crate::output::{self, Outcome};
 
-const MAX_ROOT_BYTES: u64 = 1 << 20;
 /// So that a silent one holds the others up less.
 const ENDPOINTS_AT_ONCE: usize = 4;
 
@@ -42,7 +41,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Outcome> {
     let mut policy = Policy::default();
     for path in &args.root {
-        let added = policy.roots.add_pem(&files::read_text(path, MAX_ROOT_BYTES)?);
+        let added = policy.roots.add_pem(&files::read_text(path, files::MAX_ROOT_BYTES)?);
         added.with_context(|| format!("cannot trust {}", path.display()))?;
     }
     let eeprom = args.fru.as_deref().map(|path| files::read(path, MAX_IMAGE_BYTES as u64)).transpose()?;

@@ -106,9 +106,13 @@ fn failed(error: &anyhow::Error) -> Outcome {
 }
 
 fn read_password() -> Result<String> {
-    let mut text = String::new();
-    let mut stdin = std::io::stdin().take(2 * MAX_PASSWORD_BYTES as u64);
-    stdin.read_to_string(&mut text).context("cannot read the password")?;
+    let (room, mut bytes) = (2 * MAX_PASSWORD_BYTES, Vec::new());
+    std::io::stdin().take(room as u64).read_to_end(&mut bytes).context("cannot read the password")?;
+    if bytes.len() == room {
+        // It was cut, perhaps inside a character, and is refused for its length.
+        return Ok(String::from_utf8_lossy(&bytes).into());
+    }
+    let text = String::from_utf8(bytes).context("cannot read the password")?;
     Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).into())
 }
 

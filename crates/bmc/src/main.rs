@@ -5,7 +5,7 @@ mod unit;
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -22,6 +22,7 @@ use sideband_host::identity::Identity;
 use sideband_host::linux::LinuxSystem;
 use sideband_host::{Claim, Service, driver};
 use sideband_model::platform::{Bus, Medium, Platform, Sku};
+use sideband_probe::files::{self, MAX_EVIDENCE_BYTES, MAX_PLATFORM_BYTES, MAX_ROOT_BYTES};
 use sideband_store::Store;
 
 const SERIAL_BAUD: u32 = 115_200;
@@ -113,12 +114,12 @@ fn main() -> ExitCode {
 
 /// The inner error is about what a file holds.
 fn read_inputs(args: &Args) -> Result<Result<Inputs>> {
-    let read = |path: &Path| {
-        std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
+    let platform = files::read_text(&args.platform, MAX_PLATFORM_BYTES)?;
+    let read_all = |paths: &[PathBuf], limit| {
+        paths.iter().map(|path| files::read_text(path, limit)).collect::<Result<Vec<_>, _>>()
     };
-    let platform = read(&args.platform)?;
-    let read_all = |paths: &[PathBuf]| paths.iter().map(|path| read(path)).collect::<Result<Vec<_>>>();
-    let (roots, references) = (read_all(&args.trust)?, read_all(&args.reference)?);
+    let roots = read_all(&args.trust, MAX_ROOT_BYTES)?;
+    let references = read_all(&args.reference, MAX_EVIDENCE_BYTES)?;
     let check = || {
         for (pem, path) in roots.iter().zip(&args.trust) {
             Roots::default().add_pem(pem).with_context(|| path.display().to_string())?;
@@ -206,4 +207,22 @@ fn board_link(bus: &Bus) -> Result<LinkSpec> {
             LinkSpec::Kernel(format!("mctpi2c{adapter}"))
         }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_endless_input_file_is_refused() {
+        for (options, limit) in [
+            ("--platform /dev/zero", 8),
+            ("--platform /dev/null --trust /dev/zero", 1),
+            ("--platform /dev/null --reference /dev/zero", 8),
+        ] {
+            let args = Args::parse_from(format!("sideband-bmc {options}").split(' '));
+            let said = read_inputs(&args).err().unwrap().to_string();
+            assert_eq!(said, format!("cannot read /dev/zero: it is larger than the limit of {limit} MiB"));
+        }
+    }
 }

@@ -7,6 +7,8 @@ use crate::source::Span;
 
 /// More than this many come from one cause, and would only bury it.
 const MAX_DIAGNOSTICS: usize = 200;
+/// A longer line is named and not shown: drawing it for each of its problems would take minutes.
+const MAX_SHOWN_LINE_BYTES: usize = 4096;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Severity {
@@ -96,6 +98,9 @@ fn show<'a>(group: Group<'a>, span: &Span, kind: AnnotationKind, label: &str) ->
     let Some((line, range)) = span.line().zip(span.range.as_ref()) else {
         return group.element(Origin::path(path));
     };
+    if span.line_text().len() > MAX_SHOWN_LINE_BYTES {
+        return group.element(Origin::path(path).line(line));
+    }
     let text = printable(span.line_text().trim_end());
     let line_start = span.file.line_range(line).map_or(0, |line| line.start);
     let indent = text.len() - text.trim_start().len();

@@ -12,6 +12,8 @@ use tempfile::TempDir;
 use crate::diagnostic::{Diagnostic, Report};
 
 pub(crate) const MAX_FILE_BYTES: u64 = 4 << 20;
+/// Of all the files that are kept for showing their lines. A board with the kernel's includes has under 1 MiB.
+const MAX_KEPT_BYTES: usize = 16 << 20;
 
 /// Every file of `boards/`: its path there, and its text.
 pub(crate) const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/boards.rs"));
@@ -121,13 +123,14 @@ pub(crate) struct Sources {
     working_folder: PathBuf,
     kernel: Option<PathBuf>,
     read: BTreeMap<PathBuf, Arc<SourceFile>>,
+    kept_bytes: usize,
 }
 
 impl Sources {
     pub(crate) fn new(kernel: Option<PathBuf>) -> io::Result<Self> {
         let built_in = tempfile::Builder::new().prefix("sideband-boards-").tempdir()?;
-        let sources =
-            Self { built_in, working_folder: std::env::current_dir()?, kernel, read: BTreeMap::new() };
+        let working_folder = std::env::current_dir()?;
+        let sources = Self { built_in, working_folder, kernel, read: BTreeMap::new(), kept_bytes: 0 };
         sources.unpack(|name| {
             name.contains("meta-common/dts/") || name.ends_with("meta-common/classes/prjconfig.bbclass")
         })?;
@@ -176,7 +179,7 @@ impl Sources {
 
     /// Reads a file that must be UTF-8, or reports why it cannot.
     pub(crate) fn text(&mut self, path: &Path, report: &mut Report) -> Option<Arc<SourceFile>> {
-        let failure = match read_bytes(path) {
+        let failure = match self.read_to_keep(path) {
             Ok(bytes) => {
                 let file = self.keep(path, &bytes);
                 let Err(error) = str::from_utf8(&bytes) else { return Some(file) };
@@ -195,10 +198,19 @@ impl Sources {
         if let Some(file) = self.read.get(path) {
             return file.clone();
         }
-        match read_bytes(path) {
+        match self.read_to_keep(path) {
             Ok(bytes) => self.keep(path, &bytes),
             Err(_) => self.unread(path).file,
         }
+    }
+
+    fn read_to_keep(&mut self, path: &Path) -> io::Result<Vec<u8>> {
+        let size = path.metadata()?.len();
+        if size <= MAX_FILE_BYTES && self.kept_bytes + size as usize > MAX_KEPT_BYTES {
+            let limit = MAX_KEPT_BYTES >> 20;
+            return Err(io::Error::other(format!("the board's files would pass the limit of {limit} MiB")));
+        }
+        read_bytes(path).inspect(|bytes| self.kept_bytes += bytes.len())
     }
 
     fn keep(&mut self, path: &Path, bytes: &[u8]) -> Arc<SourceFile> {

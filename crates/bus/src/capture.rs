@@ -113,9 +113,18 @@ impl Files {
 
 #[cfg(test)]
 mod tests {
+    use std::io::Read;
+    use std::os::fd::AsRawFd;
+
     use sideband_wire::mctp::{Eid, Message, Tag};
 
     use super::*;
+
+    fn record_number(capture: &Capture, number: &[u8]) {
+        let tag = Tag { owner: true, value: 0 };
+        let message = Message { destination: Eid(9), source: Eid(8), tag, bytes: number.into() };
+        capture.record(true, None, message.packets(0).next().unwrap());
+    }
 
     #[tokio::test]
     async fn a_full_file_is_set_aside_and_the_latest_packets_are_kept() {
@@ -123,9 +132,7 @@ mod tests {
         let path = folder.path().join("bus.pcap");
         let capture = Capture::create(&path, 1000).unwrap();
         for number in 0..=200 {
-            let tag = Tag { owner: true, value: 0 };
-            let message = Message { destination: Eid(9), source: Eid(8), tag, bytes: vec![number] };
-            capture.record(true, None, message.packets(0).next().unwrap());
+            record_number(&capture, &[number]);
         }
         drop(capture);
         let files = ["bus.pcap.1", "bus.pcap"].map(|name| std::fs::read(folder.path().join(name)).unwrap());
@@ -135,5 +142,34 @@ mod tests {
         assert!(kept.len() > 25);
         assert_eq!(kept, Vec::from_iter(201 - kept.len() as u8..=200));
         assert_eq!(folder.path().read_dir().unwrap().count(), 2);
+    }
+
+    #[test]
+    fn by_default_a_file_is_full_at_16_mib() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut files = Files::start(folder.path().join("bus.pcap"), DEFAULT_LIMIT).unwrap();
+        let header = pcap::file_header().len();
+        files.append(&vec![0; (16 << 20) - header]).unwrap();
+        files.append(&[0]).unwrap();
+        let size = |name| folder.path().join(name).metadata().unwrap().len() as usize;
+        assert_eq!([size("bus.pcap.1"), size("bus.pcap")], [16 << 20, header + 1]);
+    }
+
+    #[tokio::test]
+    async fn packets_beyond_the_backlog_of_a_stalled_disk_are_left_out() {
+        let (mut reader, writer) = io::pipe().unwrap();
+        let path = format!("/dev/fd/{}", writer.as_raw_fd());
+        let capture = Capture::create(Path::new(&path), DEFAULT_LIMIT).unwrap();
+        drop(writer);
+        // Far more than the pipe and the backlog hold together, while nothing reads.
+        (0..u16::MAX).for_each(|number| record_number(&capture, &number.to_le_bytes()));
+        let left_out = capture.left_out.load(Relaxed) as usize;
+        let closing = std::thread::spawn(|| drop(capture));
+        let mut file = Vec::new();
+        reader.read_to_end(&mut file).unwrap();
+        closing.join().unwrap();
+        let kept = Vec::from_iter(pcap::read(&file).unwrap().map(|it| it.unwrap().packet.payload));
+        assert!(left_out > 0 && kept.len() + left_out == usize::from(u16::MAX), "{left_out}");
+        assert!((0..4096u16).all(|number| kept[usize::from(number)] == number.to_le_bytes()));
     }
 }

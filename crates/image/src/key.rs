@@ -7,7 +7,7 @@ use ring::rand::SystemRandom;
 use ring::rsa::{KeyPair, PublicKeyComponents};
 use ring::signature::RSA_PKCS1_SHA256;
 
-use crate::{Error, Result, cannot};
+use crate::{Error, Result};
 
 pub(crate) const KEY_NAME: &str = "sideband";
 /// The `AlgorithmIdentifier` of `rsaEncryption`, in DER.
@@ -16,8 +16,9 @@ const RSA_ENCRYPTION: &[u8] = b"\x30\x0d\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x01
 pub struct SigningKey(KeyPair);
 
 impl SigningKey {
-    pub fn read(path: &Path) -> Result<Self> {
-        let blocks = pem::parse_many(std::fs::read(path).map_err(cannot("read", path))?).unwrap_or_default();
+    /// `path` is where it came from, for the error.
+    pub fn from_pem(text: &[u8], path: &Path) -> Result<Self> {
+        let blocks = pem::parse_many(text).unwrap_or_default();
         let pair = blocks.iter().find_map(|block| match block.tag() {
             "PRIVATE KEY" => KeyPair::from_pkcs8(block.contents()).ok(),
             "RSA PRIVATE KEY" => KeyPair::from_der(block.contents()).ok(),

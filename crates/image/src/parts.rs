@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::tree::{MAX_BYTES, Tree, too_large};
-use crate::{Error, Result, cannot, squashfs};
+use crate::tree::{Tree, read_file};
+use crate::{Error, Result, squashfs};
 
 /// For each part, the names that are tried in turn. `*` stands for any text.
 const KERNEL: &[&str] = &["zImage", "Image", "Image.gz", "linux.bin", "fitImage-linux.bin*"];
@@ -93,11 +93,8 @@ impl Folder<'_> {
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {
-    match path.metadata().map_err(cannot("read", path))?.len() {
-        0 => Err(Error::Refused(format!("{} is empty", path.display()))),
-        1..=MAX_BYTES => fs::read(path).map_err(cannot("read", path)),
-        _ => Err(too_large(path)),
-    }
+    let bytes = Some(read_file(path)?).filter(|bytes| !bytes.is_empty());
+    bytes.ok_or_else(|| Error::Refused(format!("{} is empty", path.display())))
 }
 
 fn after_spl(mut spl: Vec<u8>, u_boot: Vec<u8>) -> Result<Vec<u8>> {

@@ -3,8 +3,8 @@
 use sideband_board::Board;
 
 use crate::soc::boot_facts;
-use crate::tree::Tree;
-use crate::{Error, Parts, Result, cannot, elf};
+use crate::tree::{Tree, read_file};
+use crate::{Error, Parts, Result, elf};
 
 pub(crate) const DAEMON: &str = "usr/bin/sideband-bmc";
 pub(crate) const PLATFORM: &str = "usr/share/sideband/platform.json";
@@ -56,8 +56,7 @@ fn add_board_files(root: &mut Tree, board: &Board) -> Result<()> {
         }
     }
     for hook in board.platform().skus().filter_map(|sku| sku.hook.as_ref()) {
-        let source = board.folder().join("hooks").join(hook);
-        let program = std::fs::read(&source).map_err(cannot("read", &source))?;
+        let program = read_file(&board.folder().join("hooks").join(hook))?;
         root.add_file(format!("usr/share/sideband/hooks/{hook}"), 0o755, runnable(program));
     }
     Ok(())

@@ -37,17 +37,24 @@ pub(crate) fn read(path: &Path) -> Result<Tree> {
         |why: String| Error::Refused(format!("{} is not a squashfs with xz: {why}", path.display()));
     let file = BufReader::new(File::open(path).map_err(cannot("read", path))?);
     let image = FilesystemReader::from_reader(file).map_err(|error| damaged(error.to_string()))?;
-    let (mut tree, mut room) = (Tree::default(), MAX_BYTES);
+    // A small image can hold much, so the sizes that it states are added up before anything is unpacked.
+    let sizes = image.files().map(|node| match &node.inner {
+        InnerNode::File(file) => file.file_len() as u64,
+        _ => 0,
+    });
+    if sizes.fold(0, u64::saturating_add) > MAX_BYTES {
+        return Err(too_large(path));
+    }
+    let mut tree = Tree::default();
     for node in image.files() {
         let content = match &node.inner {
             InnerNode::Dir(_) => Content::Folder,
             InnerNode::Symlink(link) => Content::Link(link.link.clone()),
             InnerNode::File(file) => {
-                let mut bytes = Vec::new();
-                let read = image.file(file).reader().take(room + 1).read_to_end(&mut bytes);
-                let size = read.map_err(|error| damaged(error.to_string()))?;
-                room = room.checked_sub(size as u64).ok_or_else(|| too_large(path))?;
-                Content::File(bytes)
+                let mut bytes = Vec::with_capacity(file.file_len());
+                let read = image.file(file).reader().take(file.file_len() as u64).read_to_end(&mut bytes);
+                read.map_err(|error| damaged(error.to_string()))?;
+                Content::File(bytes.into())
             }
             _ => continue,
         };

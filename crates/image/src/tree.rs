@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use crate::{Error, Result, cannot};
 
@@ -27,7 +28,8 @@ pub(crate) struct Entry {
 #[derive(Debug, Clone)]
 pub(crate) enum Content {
     Folder,
-    File(Vec<u8>),
+    /// Shared, so that a copy of a tree costs only its names.
+    File(Arc<Vec<u8>>),
     Link(PathBuf),
 }
 
@@ -60,6 +62,14 @@ pub(crate) fn too_large(source: &Path) -> Error {
     Error::Refused(format!("{} holds more than the limit of {} MiB", source.display(), MAX_BYTES >> 20))
 }
 
+pub(crate) fn read_file(path: &Path) -> Result<Vec<u8>> {
+    match path.metadata().map_err(cannot("read", path))? {
+        facts if !facts.is_file() => Err(Error::Refused(format!("{} is not a regular file", path.display()))),
+        facts if facts.len() > MAX_BYTES => Err(too_large(path)),
+        _ => fs::read(path).map_err(cannot("read", path)),
+    }
+}
+
 impl Tree {
     /// Everything becomes root's. Device nodes are left out, since the kernel provides `/dev`.
     pub fn read_folder(root: &Path) -> Result<Self> {
@@ -79,7 +89,7 @@ impl Tree {
                 } else if facts.is_symlink() {
                     Content::Link(source.read_link().map_err(cannot("read", &source))?)
                 } else if facts.is_file() {
-                    Content::File(fs::read(&source).map_err(cannot("read", &source))?)
+                    Content::File(read_file(&source)?.into())
                 } else {
                     continue;
                 };
@@ -144,7 +154,7 @@ impl Tree {
     }
 
     pub fn add_file(&mut self, path: impl AsRef<Path>, permissions: u16, bytes: impl Into<Vec<u8>>) {
-        self.add(path.as_ref(), Entry::of_root(Content::File(bytes.into()), permissions));
+        self.add(path.as_ref(), Entry::of_root(Content::File(Arc::new(bytes.into())), permissions));
     }
 
     pub(crate) fn add_link(&mut self, path: impl AsRef<Path>, target: impl Into<PathBuf>) {

@@ -151,7 +151,8 @@ impl Store {
         loop {
             self.spent.set(self.spent.get() + text.len() + 64);
             if self.spent.get() > EXPANSION_BUDGET {
-                return Err("expanding the knobs takes more work than the limit allows".to_owned());
+                let limit = EXPANSION_BUDGET >> 20;
+                return Err(format!("expanding the knobs goes through more than the limit of {limit} MiB"));
             }
             let mut pieces = text.split("${");
             let mut next = pieces.next().unwrap_or_default().to_owned();

@@ -18,6 +18,8 @@ use crate::source::{SourceFile, Span};
 
 const VERSION: u32 = 1;
 const MAX_ENTRIES: usize = 1024;
+/// Of a larger file, only the first syntax error is looked for: each byte may be one, and each takes memory.
+const MAX_RECOVERED_BYTES: usize = 256 << 10;
 
 /// The whole file, or a SKU's view of it.
 #[derive(Clone)]
@@ -36,15 +38,14 @@ pub(crate) struct Key<'a> {
 
 impl<'a> Description<'a> {
     pub(crate) fn parse(file: &'a Arc<SourceFile>, report: &mut Report) -> Option<Self> {
-        let (table, errors) = DeTable::parse_recoverable(&file.text);
-        let mut errors: Vec<_> = errors.iter().map(|error| toml_error(file, error)).collect();
-        errors.sort_by_key(|error| error.span.line());
-        errors.dedup_by_key(|error| error.span.line());
-        if !errors.is_empty() {
-            errors.into_iter().for_each(|error| report.add(error));
-            return None;
-        }
-        let description = Self { file, table: table.into_inner() };
+        let table = match DeTable::parse(&file.text) {
+            Ok(table) => table.into_inner(),
+            Err(first) => {
+                report_syntax(file, first, report);
+                return None;
+            }
+        };
+        let description = Self { file, table };
         if let Some(key) = description.get("version")
             && let Some(version) = key.read::<u32>(report).filter(|version| *version != VERSION)
         {
@@ -137,6 +138,18 @@ impl<'a> Key<'a> {
         let value = T::deserialize(ValueDeserializer::from(self.value.clone()));
         value.map_err(|error| report.add(toml_error(self.file, &error))).ok()
     }
+}
+
+/// One error for each line that has any.
+fn report_syntax(file: &Arc<SourceFile>, first: toml::de::Error, report: &mut Report) {
+    let mut errors = match file.text.len() {
+        ..=MAX_RECOVERED_BYTES => DeTable::parse_recoverable(&file.text).1,
+        _ => vec![first],
+    };
+    let line = |error: &toml::de::Error| file.span(error.span()?).line();
+    errors.sort_by_cached_key(line);
+    errors.dedup_by_key(|error| line(error));
+    errors.iter().for_each(|error| report.add(toml_error(file, error)));
 }
 
 fn toml_error(file: &Arc<SourceFile>, error: &toml::de::Error) -> Diagnostic {

@@ -12,6 +12,8 @@ use crate::diagnostic::{Checked, Diagnostic, Report};
 use crate::source::{Sources, Span};
 
 const MAX_SKUS: usize = 64;
+/// Each SKU is a copy of the base, which on a real board has under a thousand values.
+const MAX_COPIED_VALUES: usize = 500_000;
 
 /// One SKU, or the base where that is the default.
 pub(crate) struct Variant<'a> {
@@ -39,6 +41,16 @@ pub(crate) fn variants<'a>(
         removed: Vec::new(),
         description: bare.clone(),
     };
+    let listed = listed_skus(folder, sources, report);
+    let count = base.get("skus").into_iter().flat_map(Key::items).count().max(listed.len()).min(MAX_SKUS);
+    if count * bare.table.values().map(|value| count_values(value.as_ref())).sum::<usize>()
+        > MAX_COPIED_VALUES
+    {
+        let message =
+            format!("the SKUs copy more than the limit of {MAX_COPIED_VALUES} values from the base");
+        report.add(Diagnostic::error(base.span(), message));
+        return vec![plain(None)];
+    }
     let mut variants = Vec::new();
     let mut default: Option<(usize, Span)> = None;
     if let Some(skus) = base.get("skus").filter(|skus| !skus.value.as_ref().is_array()) {
@@ -72,7 +84,7 @@ pub(crate) fn variants<'a>(
     }
     // An ID may be in both files, so that `[[skus]]` can add differences to a SKU that config.json lists.
     let mut unlisted: Vec<usize> = (0..variants.len()).collect();
-    for (id, span, hook) in listed_skus(folder, sources, report).into_iter().take(MAX_SKUS + 1) {
+    for (id, span, hook) in listed.into_iter().take(MAX_SKUS + 1) {
         let agrees = |it: &Variant| {
             it.chassis_id.as_ref().is_some_and(|(own, _)| *own == id)
                 && (it.hook.is_none() || hook.is_none() || it.hook == hook)
@@ -86,6 +98,12 @@ pub(crate) fn variants<'a>(
     check_ids(&variants, report);
     let first = default.map_or_else(|| plain(None), |(index, _)| variants.remove(index));
     std::iter::once(first).chain(variants).take(MAX_SKUS + 1).collect()
+}
+
+fn count_values(value: &DeValue) -> usize {
+    let entries = value.as_table().into_iter().flat_map(DeTable::values);
+    let inner = entries.chain(value.as_array().into_iter().flatten());
+    1 + inner.map(|value| count_values(value.as_ref())).sum::<usize>()
 }
 
 fn check_ids(variants: &[Variant], report: &mut Report) {

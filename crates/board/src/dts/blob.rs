@@ -10,7 +10,7 @@ use crate::source::Span;
 pub(super) const MAGIC: u32 = 0xd00d_feed;
 const VERSION: usize = 17;
 /// The specification allows 31 bytes, which shipped trees exceed.
-const MAX_NAME_BYTES: usize = 256;
+const MAX_NAME_BYTES: usize = 255;
 
 const BEGIN_NODE: usize = 1;
 const END_NODE: usize = 2;
@@ -85,7 +85,8 @@ fn word(reader: &mut Reader, name: &'static str) -> Result<usize, DecodeError> {
 fn name_at(block: &[u8], offset: usize) -> Result<&str, String> {
     let name = block
         .get(offset..)
-        .and_then(|rest| rest.get(..rest.iter().take(MAX_NAME_BYTES).position(|byte| *byte == 0)?));
-    name.and_then(|name| str::from_utf8(name).ok())
-        .ok_or_else(|| format!("there is no name at offset {offset} of its block"))
+        .and_then(|rest| rest.get(..rest.iter().take(MAX_NAME_BYTES + 1).position(|byte| *byte == 0)?));
+    name.and_then(|name| str::from_utf8(name).ok()).ok_or_else(|| {
+        format!("there is no name of up to {MAX_NAME_BYTES} bytes at offset {offset} of its block")
+    })
 }

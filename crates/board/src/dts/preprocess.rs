@@ -11,6 +11,9 @@ use crate::diagnostic::{Diagnostic, Report, near_matches};
 use crate::source::Sources;
 
 pub(super) const MAX_OUTPUT_BYTES: usize = 8 << 20;
+/// For the preprocessor itself, which reads whatever is included and expands any macro. A real tree takes 0.1 s.
+const MAX_MEMORY_MIB: u32 = 512;
+const MAX_CPU_SECONDS: u32 = 20;
 /// Without `-Wfatal-errors`, a file that includes itself twice would never finish.
 const FLAGS: [&str; 7] =
     ["-E", "-nostdinc", "-undef", "-D__DTS__", "-Wfatal-errors", "-x", "assembler-with-cpp"];
@@ -31,8 +34,17 @@ pub(super) fn run(
     if succeeded {
         return Ok(Some(text));
     }
-    let (file, line, message) =
-        messages.lines().find_map(located_error).ok_or_else(|| cannot_run(messages.trim().to_owned()))?;
+    let Some((file, line, message)) = messages.lines().find_map(located_error) else {
+        if !ran_out(&messages) {
+            return Err(cannot_run(messages.trim().to_owned()));
+        }
+        let message = format!(
+            "preprocessing this file takes more than the limit of {MAX_MEMORY_MIB} MiB or {MAX_CPU_SECONDS} s"
+        );
+        let error = Diagnostic::error(sources.unread(path), message);
+        report.add(error.help("look for an `#include` of a huge file, or a macro that multiplies itself"));
+        return Ok(None);
+    };
     let is_cycle = message.contains("#include nested");
     let (file, line) = repeated_include(&messages).filter(|_| is_cycle).unwrap_or((file, line));
     let span = sources.for_display(Path::new(file)).line_span(line);
@@ -71,12 +83,25 @@ fn cannot_run(reason: String) -> LoadError {
 }
 
 fn preprocess(path: &Path, include_folders: &[PathBuf]) -> Result<(bool, Vec<u8>, String), LoadError> {
-    let mut command = Command::new(program());
-    command.args(FLAGS).env("LC_ALL", "C");
+    let mut command = preprocessor(MAX_CPU_SECONDS);
     for folder in include_folders {
         command.arg("-I").arg(folder);
     }
     capture(command.arg(path)).map_err(|error| cannot_run(error.to_string()))
+}
+
+/// The shell sets the limits, which `cc` hands on to the programs that it starts. A lower one that is in force stays.
+fn preprocessor(cpu_seconds: u32) -> Command {
+    let limits = format!("ulimit -d {}; ulimit -t {cpu_seconds}", MAX_MEMORY_MIB << 10);
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", &format!("{{ {limits}; }} 2>/dev/null; exec \"$@\""), "sh"]);
+    command.arg(program()).args(FLAGS).env("LC_ALL", "C");
+    command
+}
+
+/// Whether it met one of those limits, as GCC and Clang word it.
+fn ran_out(messages: &str) -> bool {
+    ["out of memory", "memory exhausted", "signal"].iter().any(|words| messages.contains(words))
 }
 
 fn capture(command: &mut Command) -> io::Result<(bool, Vec<u8>, String)> {
@@ -124,4 +149,19 @@ fn missing_include(message: &str) -> Option<&str> {
 
 fn is_kernel_board(name: &str) -> bool {
     name.ends_with(".dts") && (name.starts_with("aspeed") || name.starts_with("nuvoton"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_macro_that_expands_for_ever_to_nothing_is_stopped() {
+        let doubling = (1..60).map(|n| format!("#define A{n} A{0} A{0}\n", n - 1));
+        let source = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&source, format!("#define A0\n{}#if A59 1\n#endif\n", String::from_iter(doubling)))
+            .unwrap();
+        let (succeeded, _, messages) = capture(preprocessor(1).arg(source.path())).unwrap();
+        assert!(!succeeded && ran_out(&messages), "{messages}");
+    }
 }

@@ -111,8 +111,11 @@ impl<'a> Scanner<'a> {
         self.advance("/include/".len());
         self.advance(self.length_while(|byte| byte.is_ascii_whitespace()));
         if self.outer.len() >= MAX_DEPTH {
-            return Diagnostic::error(self.line(), "include cycle: this file ends up including itself")
-                .into();
+            let message = match self.outer.iter().any(|outer| outer.path == self.input.path) {
+                true => "include cycle: this file ends up including itself".to_owned(),
+                false => format!("includes nest deeper than the limit of {MAX_DEPTH}"),
+            };
+            return Diagnostic::error(self.line(), message).into();
         }
         let name = self.quoted(b'"')?;
         let (path, text) = self.read_file(&name)?;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use sideband_bench::{files, output};
 use sideband_board::Board;
 use sideband_model::platform::{Platform, Sku};
@@ -18,6 +18,7 @@ use super::board;
 /// Holds one state folder for each board, unless `--state` is given.
 pub(super) const STATE_ROOT: &str = ".sideband";
 pub(super) const DEFAULT_BOARD: &str = "ubb8";
+const MAX_SCENARIO_BYTES: u64 = 1 << 20;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -134,7 +135,6 @@ fn read_scenario(name: &str) -> Result<Result<Scenario, String>> {
         let names: Vec<_> = SCENARIOS.iter().map(|(name, _)| *name).collect();
         bail!("there is no scenario or file {name:?}. The built-in scenarios are: {}", names.join(", "));
     }
-    let bytes = std::fs::read(name).with_context(|| format!("cannot read {name}"))?;
-    let text = String::from_utf8(bytes).map_err(|error| format!("{error}: save it as UTF-8"));
+    let text = files::read_to_check(Path::new(name), MAX_SCENARIO_BYTES)?.map_err(|why| why.to_string());
     Ok(text.and_then(|text| Scenario::parse(&text)))
 }

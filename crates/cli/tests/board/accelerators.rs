@@ -5,7 +5,8 @@ use serde_json::json;
 use crate::rig::{DTS, Rig, TOML};
 
 /// Twelve bytes shaped like a certificate, which is all that a board check looks for.
-const CERTIFICATE: &str = "-----BEGIN CERTIFICATE-----\nMIIACAAAAAAAAAAA\n-----END CERTIFICATE-----\n";
+pub(crate) const CERTIFICATE: &str =
+    "-----BEGIN CERTIFICATE-----\nMIIACAAAAAAAAAAA\n-----END CERTIFICATE-----\n";
 
 #[test]
 fn facts_that_the_dts_holds_come_from_it() {

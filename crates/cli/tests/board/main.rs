@@ -10,6 +10,7 @@ mod fabrics;
 mod generated;
 mod import;
 mod knobs;
+mod limits;
 mod rig;
 mod running;
 mod saved_files;

@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod image;
+mod limits;
 mod netboot;
 mod provision;
 mod release;

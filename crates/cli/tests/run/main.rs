@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod bench;
+mod limits;
 mod rig;
 mod stored;
 

@@ -1,11 +1,12 @@
 //! The command line's side of [`Options`]: files to read, and commands to run.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, SystemTime};
 
+use sideband_probe::files::{self, MAX_ROOT_BYTES};
 use sideband_wire::fru::MAX_IMAGE_BYTES;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -15,8 +16,7 @@ use super::{Change, DEVICE_RULES, FruSource, Hook, Options, Switch, UpdateFile};
 const COMMAND_TIME: Duration = Duration::from_secs(300);
 /// 64 KiB take 7 s at 100 kHz.
 const FRU_READ_TIME: Duration = Duration::from_secs(30);
-const MAX_ROOT_BYTES: usize = 1 << 20;
-const MAX_PACKAGE_BYTES: usize = 512 << 20;
+const MAX_PACKAGE_BYTES: u64 = 512 << 20;
 /// 2024-01-01. A BMC with no clock starts before it.
 const CLOCK_IS_SET: Duration = Duration::from_secs(1_704_067_200);
 
@@ -78,11 +78,11 @@ impl DeviceArgs {
         let defaults = Options::default();
         let mut policy = defaults.policy;
         for path in &self.root {
-            let text = read_whole(path, MAX_ROOT_BYTES)?;
+            let text = files::read(path, MAX_ROOT_BYTES)?;
             policy.roots.add_pem(&String::from_utf8_lossy(&text)).map_err(|cause| about(path, cause))?;
         }
         let package = |path: &PathBuf| {
-            UpdateFile::new(read_whole(path, MAX_PACKAGE_BYTES)?).map_err(|cause| about(path, cause))
+            UpdateFile::new(files::read(path, MAX_PACKAGE_BYTES)?).map_err(|cause| about(path, cause))
         };
         let switch = |kind: &str, off: &Option<String>, on: &Option<String>| {
             let off = shell(format!("--{kind}-off"), off.clone()?);
@@ -117,7 +117,7 @@ impl FruSource {
         let read: Hook<Vec<u8>> = Box::new(move || {
             let (path, (sender, image)) = (path.clone(), tokio::sync::oneshot::channel());
             // A thread of its own, since a read from a hung EEPROM would keep the runtime from ending.
-            std::thread::spawn(move || sender.send(read_start(&path, MAX_IMAGE_BYTES)));
+            std::thread::spawn(move || sender.send(files::read_start(&path, MAX_IMAGE_BYTES as u64)));
             Box::pin(async {
                 match timeout(FRU_READ_TIME, image).await {
                     Ok(Ok(image)) => image.map_err(|cause| cause.to_string()),
@@ -131,19 +131,6 @@ impl FruSource {
 
 fn about(path: &Path, cause: impl std::fmt::Display) -> io::Error {
     io::Error::other(format!("cannot use {}: {cause}", path.display()))
-}
-
-fn read_start(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(limit as u64).read_to_end(&mut bytes)?;
-    Ok(bytes)
-}
-
-fn read_whole(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
-    match read_start(path, limit + 1).map_err(|cause| about(path, cause))? {
-        bytes if bytes.len() > limit => Err(about(path, format!("it is over {} MiB", limit >> 20))),
-        bytes => Ok(bytes),
-    }
 }
 
 /// An error goes into the report, so it names the option: the command may hold a password.

@@ -75,7 +75,10 @@ fn devices<'a>(tree: &'a Tree, findings: &mut Findings) -> Vec<&'a Resource> {
         all.retain(is_of_gpu);
     }
     if all.len() > MAX_DEVICES {
-        findings.skip(format!("only the first {MAX_DEVICES} devices were tried"));
+        let why = format!("only the first {MAX_DEVICES} devices were tried");
+        // As a check too, since a failure would hide the reason for a skip.
+        findings.add(Check::skipped("The other devices", why.clone()));
+        findings.skip(why);
         all.truncate(MAX_DEVICES);
     }
     all

@@ -3,6 +3,8 @@
 mod events;
 mod integrity;
 mod layout;
+#[cfg(test)]
+mod limit_tests;
 mod profile;
 mod service;
 #[cfg(test)]

@@ -41,7 +41,7 @@ pub(super) async fn read(asker: &mut Asker) -> Vec<Body> {
         match next {
             0 => break,
             _ if seen.contains(&next) => asker.note(format!("PDR {handle} leads back to PDR {next}")),
-            _ if seen.len() > MAX_RECORDS => {
+            _ if asker.twin.pdrs.len() == MAX_RECORDS => {
                 asker.note(format!("only the first {MAX_RECORDS} PDRs are read"))
             }
             _ if total > MAX_REPOSITORY_BYTES => {

@@ -7,4 +7,6 @@ mod boards;
 mod faults;
 mod healthy;
 mod hostile;
+mod limits;
 mod rig;
+mod tampering;

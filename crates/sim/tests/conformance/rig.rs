@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use sideband_attest::Policy;
+use sideband_bus::link::Link;
 use sideband_conform::{
     Change, FruSource, Hook, Options, Profile, Report, RuleResult, Run, Switch, UpdateFile, Verdict,
     judge_link,
@@ -28,13 +29,22 @@ pub(crate) struct Bench {
 impl Bench {
     /// With no `addresses`, the bus is scanned.
     pub(crate) async fn new(sku: &Sku, scenario: &str, addresses: &[u8]) -> Self {
+        Self::through(sku, scenario, addresses, |link| link).await
+    }
+
+    pub(crate) async fn through(
+        sku: &Sku,
+        scenario: &str,
+        addresses: &[u8],
+        wrap: impl FnOnce(Arc<dyn Link>) -> Arc<dyn Link>,
+    ) -> Self {
         let pki = Pki::in_memory().unwrap();
         let root = pki.root_pem().to_owned();
         let hardware = Hardware::new(sku, &Scenario::parse(scenario).unwrap(), pki, &[]).unwrap();
         let (links, far_ends) = hardware.links();
         tokio::spawn(far_ends);
         let options = LinkOptions { address: addresses.to_vec(), ..LinkOptions::default() };
-        let session = Session::over(sku.buses[0].clone(), links[0].clone(), &options).await.unwrap();
+        let session = Session::over(sku.buses[0].clone(), wrap(links[0].clone()), &options).await.unwrap();
         Self { hardware, session, sku: sku.clone(), root }
     }
 

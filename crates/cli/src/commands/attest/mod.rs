@@ -4,20 +4,17 @@ mod record;
 mod report;
 mod verify;
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use sideband_attest::{Evidence, Policy};
+use sideband_bench::files;
 use time::format_description::well_known::Rfc3339;
 use time::macros::format_description;
 use time::{Date, OffsetDateTime};
 
 use crate::output::Outcome;
-
-const MAX_FILE_BYTES: u64 = 8 << 20;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -84,14 +81,5 @@ fn parse_time(text: &str) -> Result<SystemTime, &'static str> {
 }
 
 fn read_text(path: &Path) -> Result<String> {
-    let mut text = String::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_string(&mut text))
-        .with_context(|| format!("cannot read {} as text", path.display()))?;
-    ensure!(
-        text.len() as u64 <= MAX_FILE_BYTES,
-        "{} is above the limit of {MAX_FILE_BYTES} bytes",
-        path.display()
-    );
-    Ok(text)
+    Ok(files::read_text(path, files::MAX_EVIDENCE_BYTES)?)
 }

@@ -1,17 +1,18 @@
 //! `sideband board import`.
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::Serialize;
+use sideband_bench::files;
 use sideband_board::{Import, Soc};
 
 use crate::output::{self, Outcome, printable};
 
 /// entity-manager's largest file has under 1 MiB.
-const MAX_FILE_MIB: u64 = 4;
+const MAX_FILE_BYTES: u64 = 4 << 20;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -76,13 +77,8 @@ pub(super) fn run(args: &Args) -> Result<Outcome> {
 
 /// Its name and text. The inner error is about what the file holds.
 fn read(path: &Path) -> Result<Result<(String, String), String>> {
-    let (name, mut bytes) = (path.display().to_string(), Vec::new());
-    let read = File::open(path).and_then(|file| file.take((MAX_FILE_MIB << 20) + 1).read_to_end(&mut bytes));
-    if read.with_context(|| format!("cannot read {name}"))? as u64 > MAX_FILE_MIB << 20 {
-        return Ok(Err(format!("{name} is larger than the limit of {MAX_FILE_MIB} MiB")));
-    }
-    let text = String::from_utf8(bytes).map_err(|error| format!("{name}: {error}: save it as UTF-8"));
-    Ok(text.map(|text| (name, text)))
+    let text = files::read_to_check(path, MAX_FILE_BYTES)?;
+    Ok(text.map(|text| (path.display().to_string(), text)).map_err(|why| why.to_string()))
 }
 
 fn list(title: &str, lines: Vec<impl AsRef<str>>) {

@@ -3,11 +3,12 @@
 use std::convert::Infallible;
 use std::ffi::OsString;
 use std::fmt::Display;
-use std::fs::{self, File};
+use std::fs::File;
 use std::net::SocketAddrV4;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use sideband_bench::files;
 use sideband_bmc::process::{self, PASSWORD_VARIABLE};
 use sideband_bus::link::LinkSpec;
 use sideband_host::identity::Identity;
@@ -81,7 +82,7 @@ fn add_board_eeprom(args: &Args, platform: &Platform, emulator: &mut Emulator) -
         Some(path) => {
             let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
             provision::check_size(&file, path, layout).map_err(refused)?;
-            (fs::read(path)?, Identity::read(layout, &file)?)
+            (files::read(path, layout.size.into())?, Identity::read(layout, &file)?)
         }
         None => {
             let identity = Identity { chassis_id: args.chassis_id.clone(), ..Identity::default() };
@@ -176,7 +177,7 @@ fn write_flash(inputs: &Inputs, path: &Path) -> Result<()> {
     warn(firmware.warnings());
     let mut flash = firmware.flash();
     if path.exists() {
-        let earlier = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let earlier = files::read_start(path, flash.len() as u64 + 1)?;
         let same_chip = earlier.len() == flash.len();
         match flash.get_mut(firmware.rwfs()).zip(earlier.get(firmware.rwfs())).filter(|_| same_chip) {
             Some((new, kept)) => new.copy_from_slice(kept),

@@ -8,11 +8,14 @@ mod qemu;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use sideband_bench::files;
 use sideband_board::Board;
 use sideband_image::{Error, Options, Parts, SigningKey};
 
 use super::board;
 use crate::output::Outcome;
+
+const MAX_KEY_BYTES: u64 = 1 << 20;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -60,7 +63,7 @@ impl Args {
         let parts = self.parts.clone().unwrap_or_else(|| Path::new("target/parts").join(self.board_name()));
         let kernel = self.kernel.clone().or_else(|| Some(parts.join("linux")).filter(|it| it.is_dir()));
         let Some(board) = board::load(&self.board, kernel.as_deref())? else { return Ok(None) };
-        let key = self.key.as_deref().map(SigningKey::read).transpose()?;
+        let key = self.key.as_deref().map(read_key).transpose()?;
         let default_out = Path::new("generated").join(&board.platform().board).join(command);
         Ok(Some(Inputs {
             parts: Parts::read(&parts)?,
@@ -77,6 +80,10 @@ impl Args {
         let name = folder.file_name().unwrap_or_default().to_string_lossy();
         name.strip_prefix("meta-").unwrap_or(&name).into()
     }
+}
+
+fn read_key(path: &Path) -> Result<SigningKey> {
+    Ok(SigningKey::from_pem(&files::read(path, MAX_KEY_BYTES)?, path)?)
 }
 
 fn warn(warnings: &[String]) {

@@ -5,12 +5,13 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use sideband_bench::files;
 use sideband_wire::fru::{self, MAX_IMAGE_BYTES};
 
-use super::{description, read_start};
+use super::description;
 use crate::output::{Outcome, print, printable};
 
-const MAX_DESCRIPTION_BYTES: usize = 1 << 20;
+const MAX_DESCRIPTION_BYTES: u64 = 1 << 20;
 const ERASED: u8 = 0xff;
 
 #[derive(clap::Args)]
@@ -26,13 +27,13 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Result<Outcome> {
-    let source = read_start(&args.file, MAX_DESCRIPTION_BYTES + 1)?;
+    let source = files::read_to_check(&args.file, MAX_DESCRIPTION_BYTES)?;
     let is_source =
         args.out.canonicalize().is_ok_and(|out| args.file.canonicalize().is_ok_and(|file| file == out));
     ensure!(!is_source, "--out names the description itself");
 
-    let built = checked_image(args, &source).with_context(|| args.file.display().to_string());
-    let image = match built {
+    let build = || checked_image(args, &source?).with_context(|| args.file.display().to_string());
+    let image = match build() {
         Ok(image) => image,
         Err(error) => {
             format!("error: {error:#}").lines().for_each(|line| eprintln!("{}", printable(line)));
@@ -41,7 +42,7 @@ pub(super) fn run(args: &Args) -> Result<Outcome> {
     };
     write(&args.out, &image).with_context(|| format!("cannot write {}", args.out.display()))?;
 
-    let found = read_start(&args.out, image.len())?;
+    let found = files::read_start(&args.out, image.len() as u64)?;
     if let Some(offset) = (0..image.len()).find(|at| found.get(*at) != image.get(*at)) {
         eprintln!(
             "error: {} reads back differently at byte {offset}. Is it write-protected?",
@@ -54,12 +55,7 @@ pub(super) fn run(args: &Args) -> Result<Outcome> {
 }
 
 /// The image, once it has passed what `fru show --strict` asks.
-fn checked_image(args: &Args, source: &[u8]) -> Result<Vec<u8>> {
-    ensure!(
-        source.len() <= MAX_DESCRIPTION_BYTES,
-        "it is larger than the limit of {MAX_DESCRIPTION_BYTES} bytes"
-    );
-    let text = str::from_utf8(source).context("save it as UTF-8")?;
+fn checked_image(args: &Args, text: &str) -> Result<Vec<u8>> {
     let mut image = description::parse(text, args.file.parent().unwrap_or(Path::new("")))?.encode()?;
     if let Some(size) = args.size {
         ensure!(image.len() <= size as usize, "the image takes {} bytes, and --size is {size}", image.len());

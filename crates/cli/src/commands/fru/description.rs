@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
+use sideband_bench::files;
 use sideband_wire::fru::{
     self, BoardArea, ChassisArea, ChassisType, Date, Fru, Language, MAX_IMAGE_BYTES, ProductArea, RecordType,
 };
@@ -13,8 +14,6 @@ use time::format_description::well_known::Rfc3339;
 use toml::Value;
 use toml::value::{Datetime, Offset, Time};
 use unicode_normalization::UnicodeNormalization;
-
-use super::read_start;
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -149,12 +148,7 @@ fn record(Record { kind, values, hex, text }: Record) -> Result<fru::Record> {
 }
 
 fn file(File { format, path, version, flags, context }: File, folder: &Path) -> Result<fru::File> {
-    let data = read_start(&folder.join(&path), MAX_IMAGE_BYTES + 1)?;
-    ensure!(
-        data.len() <= MAX_IMAGE_BYTES,
-        "{} is larger than an image can be, {MAX_IMAGE_BYTES} bytes",
-        path.display()
-    );
+    let data = files::read(&folder.join(&path), MAX_IMAGE_BYTES as u64)?;
     Ok(fru::File {
         format: uuid::Uuid::try_parse(&format).ok().context("format is not a UUID")?.into_bytes(),
         version,

@@ -5,11 +5,7 @@ mod description;
 mod report;
 mod show;
 
-use std::fs::File;
-use std::io::Read;
-use std::path::Path;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::output::Outcome;
 
@@ -32,13 +28,4 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
         Action::Show(args) => show::run(&args),
         Action::Build(args) => build::run(&args),
     }
-}
-
-/// The first `limit` bytes, since the file may be a device.
-fn read_start(path: &Path, limit: usize) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(limit as u64).read_to_end(&mut bytes))
-        .with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(bytes)
 }

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Serialize;
+use sideband_bench::files;
 use sideband_wire::fru::{self, MAX_IMAGE_BYTES};
 
-use super::read_start;
 use super::report::{Record, Report, StoredField};
 use crate::output::{Outcome, print, print_json, printable, table};
 
@@ -31,7 +31,7 @@ struct Refusal {
 }
 
 pub(super) fn run(args: &Args) -> Result<Outcome> {
-    let decoded = match fru::decode(&read_start(&args.file, MAX_IMAGE_BYTES)?) {
+    let decoded = match fru::decode(&files::read_start(&args.file, MAX_IMAGE_BYTES as u64)?) {
         Ok(decoded) => decoded,
         Err(why) => {
             let error = format!("{} holds {why}", args.file.display());

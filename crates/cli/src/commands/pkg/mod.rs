@@ -5,11 +5,12 @@ mod manifest;
 mod show;
 
 use std::fs::File;
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::Subcommand;
+use sideband_bench::files;
 use sideband_sim::image::{self, SampleOptions};
 use sideband_wire::package::{Component, Package};
 
@@ -110,20 +111,10 @@ fn sample(args: Sample) -> Result<Outcome> {
 }
 
 fn build(path: &Path, output: &Output) -> Result<Outcome> {
-    let mut source = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(MAX_MANIFEST_BYTES + 1).read_to_end(&mut source));
-    read.with_context(|| format!("cannot read {}", path.display()))?;
-    let parse = || {
-        ensure!(
-            source.len() as u64 <= MAX_MANIFEST_BYTES,
-            "it is larger than the limit of {MAX_MANIFEST_BYTES} bytes"
-        );
-        manifest::parse(
-            str::from_utf8(&source).context("save it as UTF-8")?,
-            path.parent().unwrap_or(Path::new("")),
-        )
-    };
-    let (package, images) = match parse().with_context(|| path.display().to_string()) {
+    let source = files::read_to_check(path, MAX_MANIFEST_BYTES)?;
+    let folder = path.parent().unwrap_or(Path::new(""));
+    let parse = || manifest::parse(&source?, folder).with_context(|| path.display().to_string());
+    let (package, images) = match parse() {
         Ok(parsed) => parsed,
         Err(error) => {
             format!("error: {error:#}").lines().for_each(|line| eprintln!("{}", printable(line)));
