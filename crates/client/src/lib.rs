@@ -1,10 +1,14 @@
 //! HTTP and Redfish, as a client. No redirect is followed, so a request goes only where it was meant to.
 
+mod collection;
 pub mod http;
 mod redfish;
 mod sse;
 mod tls;
+mod weight;
 
+pub use collection::AT_ONCE;
 pub use redfish::{Answer, ClientError, Payload, Redfish};
-pub use sse::{EventStream, ServerEvent};
+pub use sse::{EventStream, EventTooLarge, ServerEvent};
 pub use tls::Trust;
+pub use weight::weight;

@@ -11,7 +11,7 @@ use serde_json::Value;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::http::{self, Response, Url};
-use crate::{EventStream, Trust};
+use crate::{EventStream, Trust, weight};
 
 /// With nothing sent or received.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -74,22 +74,6 @@ impl Redfish {
             Some(uri) => self.get(uri).await.map(Some),
             None => Ok(None),
         }
-    }
-
-    /// Each member in full, of the collection that `link` leads to. This needs no `$expand`.
-    pub async fn members(&self, link: Option<&Value>) -> Result<Vec<Value>, ClientError> {
-        let (mut members, mut page) = (Vec::new(), self.follow(link).await?);
-        let mut seen = std::collections::BTreeSet::new();
-        while let Some(collection) = page.take() {
-            for member in collection.get("Members").and_then(Value::as_array).into_iter().flatten() {
-                members.extend(self.follow(Some(member)).await?);
-            }
-            let next = collection.get("Members@odata.nextLink").and_then(Value::as_str);
-            if let Some(next) = next.filter(|next| seen.insert((*next).to_owned())) {
-                page = Some(self.get(next).await?);
-            }
-        }
-        Ok(members)
     }
 
     pub async fn post(&self, uri: &str, payload: impl Into<Payload>) -> Result<Answer, ClientError> {
@@ -208,14 +192,14 @@ impl Redfish {
     async fn read(&self, method: &Method, uri: &str, mut response: Response) -> Result<Answer, ClientError> {
         let request = format!("{method} {uri}");
         let mut bytes = Vec::new();
-        while let Some(chunk) = self.chunk(&mut response).await? {
-            bytes.extend(chunk);
-            if bytes.len() > MAX_JSON_BYTES {
-                return Err(ClientError::Malformed {
-                    request,
-                    problem: format!("is over {MAX_JSON_BYTES} bytes"),
-                });
-            }
+        while bytes.len() <= MAX_JSON_BYTES
+            && let Some(chunk) = self.chunk(&mut response).await?
+        {
+            bytes.extend_from_slice(&chunk);
+        }
+        if weight(&bytes) > MAX_JSON_BYTES {
+            let problem = format!("is over {MAX_JSON_BYTES} bytes, or has too many values");
+            return Err(ClientError::Malformed { request, problem });
         }
         let body = if bytes.is_empty() { Ok(Value::Null) } else { serde_json::from_slice(&bytes) };
         if !response.status.is_success() {

@@ -3,10 +3,18 @@
 use std::collections::VecDeque;
 
 use crate::http::{Problem, Response};
+use crate::weight;
 
 /// A metric report of 5,000 sensors fits.
 const MAX_EVENT_BYTES: usize = 4 << 20;
+/// Each event gets a copy of the last ID, so a longer one counts as none.
+const MAX_ID_BYTES: usize = 1024;
 const BYTE_ORDER_MARK: &str = "\u{feff}";
+
+/// To resume from the last ID would bring the same event again.
+#[derive(Debug, thiserror::Error)]
+#[error("an event is over {MAX_EVENT_BYTES} bytes, or has too many values")]
+pub struct EventTooLarge;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ServerEvent {
@@ -42,7 +50,10 @@ impl EventStream {
             let Some(chunk) = self.response.chunk().await? else { break };
             self.framing.take(&chunk)?;
         }
-        Ok(self.framing.whole.pop_front())
+        match self.framing.whole.pop_front() {
+            Some(event) if weight(event.data.as_bytes()) > MAX_EVENT_BYTES => Err(EventTooLarge.into()),
+            event => Ok(event),
+        }
     }
 }
 
@@ -51,7 +62,7 @@ impl Framing {
         for piece in bytes.split_inclusive(|byte| matches!(byte, b'\r' | b'\n')) {
             let follows_return = std::mem::replace(&mut self.follows_return, piece.ends_with(b"\r"));
             if self.line.len() + self.data.len() + piece.len() > MAX_EVENT_BYTES {
-                return Err(format!("an event is over {MAX_EVENT_BYTES} bytes").into());
+                return Err(EventTooLarge.into());
             }
             match piece {
                 b"\n" if follows_return => {}
@@ -74,7 +85,9 @@ impl Framing {
         let value = value.strip_prefix(' ').unwrap_or(value);
         match field {
             "data" => self.data.extend([value, "\n"]),
-            "id" if !value.contains('\0') => self.id = Some(value.to_owned()).filter(|id| !id.is_empty()),
+            "id" if !value.contains('\0') => {
+                self.id = (1..=MAX_ID_BYTES).contains(&value.len()).then(|| value.to_owned());
+            }
             _ if line.is_empty() && self.data.pop().is_some() => self
                 .whole
                 .push_back(ServerEvent { id: self.id.clone(), data: std::mem::take(&mut self.data) }),
@@ -112,5 +125,14 @@ mod tests {
     fn an_endless_event_is_refused() {
         let (mut framing, line) = (Framing::default(), format!("data: {}\n", "x".repeat(1 << 16)));
         assert!((0..65).any(|_| framing.take(line.as_bytes()).is_err()));
+    }
+
+    #[test]
+    fn a_long_id_is_not_kept() {
+        for (length, is_kept) in [(1024, true), (1025, false)] {
+            let mut framing = Framing::default();
+            framing.take(format!("id: 1\nid: {}\ndata\n\n", "7".repeat(length)).as_bytes()).unwrap();
+            assert_eq!(framing.whole[0].id.as_ref().map(String::len), is_kept.then_some(length));
+        }
     }
 }

@@ -306,4 +306,13 @@ pub(crate) mod tests {
         assert!((0..20).all(|_| put(0).is_ok()));
         assert_eq!((0..20).position(|id| put(id).is_err()), Some(11));
     }
+
+    #[test]
+    fn a_tree_has_room_for_16384_resources() {
+        let (mut cache, tree, now) = (Cache::default(), json!({}), Instant::now());
+        let mut put =
+            |id: usize| cache.put(&id.to_string(), &tree, Resource::new(&tree, Writes::default(), now));
+        assert_eq!((0..20_000).position(|id| put(id).is_err()), Some(16_384));
+        assert_eq!(put(0), Ok(()));
+    }
 }

@@ -4,8 +4,8 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use serde_json::Value;
-use sideband_client::ClientError;
 use sideband_client::http::Problem;
+use sideband_client::{ClientError, EventTooLarge};
 use tokio::sync::mpsc;
 
 use crate::readings::PATIENCE;
@@ -25,7 +25,10 @@ pub(crate) async fn follow(
             Ok(()) => RETRY,
             Err(cause) => {
                 tracing::debug!("{}: no events: {cause}", mirror.names.source());
-                if matches!(cause.downcast_ref(), Some(ClientError::Refused { .. })) {
+                if cause.is::<EventTooLarge>() {
+                    *last_seen = None;
+                    RETRY
+                } else if matches!(cause.downcast_ref(), Some(ClientError::Refused { .. })) {
                     // It may be the ID that is refused.
                     if last_seen.take().is_some() { RETRY } else { RETRY_AFTER_REFUSAL }
                 } else {

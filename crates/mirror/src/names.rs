@@ -15,7 +15,7 @@ pub const COLLECTIONS: [&str; 7] = [
 pub(crate) const ID: &str = "@odata.id";
 /// The properties whose value a client sends a request to.
 const ADDRESSES: [&str; 5] = [ID, "target", "@Redfish.ActionInfo", "AdditionalDataURI", "DataSourceUri"];
-/// Under a collection. An event's origin is written to flash.
+/// Under a collection, with the source's name. An event's origin is written to flash.
 const MAX_PATH_BYTES: usize = 512;
 
 /// A source's name has no `_`, so no two sources share a URI.
@@ -59,7 +59,8 @@ impl Names {
 
     /// `None` for what is not mirrored.
     pub fn ours(&self, theirs: &str) -> Option<String> {
-        split(theirs).map(|(collection, rest)| format!("{collection}/{}_{rest}", self.0))
+        let (collection, rest) = split(theirs)?;
+        (self.0.len() + 1 + rest.len() <= MAX_PATH_BYTES).then(|| format!("{collection}/{}_{rest}", self.0))
     }
 
     /// `None` for what is not this source's.
@@ -72,7 +73,7 @@ impl Names {
     pub fn import(&self, value: &mut Value) {
         let is_kept = |value: &Value| {
             let bare = value.as_object().filter(|fields| fields.len() == 1);
-            bare.and_then(|fields| fields.get(ID)?.as_str()).is_none_or(|uri| split(uri).is_some())
+            bare.and_then(|fields| fields.get(ID)?.as_str()).is_none_or(|uri| self.ours(uri).is_some())
         };
         match value {
             Value::String(text) => *text = self.ours(text).unwrap_or_else(|| std::mem::take(text)),

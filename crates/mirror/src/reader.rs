@@ -6,8 +6,8 @@ use std::time::Duration;
 use hyper::header::{self, HeaderName};
 use hyper::{Method, StatusCode};
 use serde_json::Value;
-use sideband_client::Trust;
 use sideband_client::http::{self, Connection, Problem, Response, Url};
+use sideband_client::{Trust, weight};
 
 /// A metric report of 10,000 sensors fits.
 const MAX_ANSWER_BYTES: usize = 2 << 20;
@@ -36,7 +36,7 @@ pub struct Answer {
     /// Without its host.
     pub location: Option<String>,
     pub(crate) allow: String,
-    pub(crate) length: usize,
+    pub(crate) weight: usize,
     /// Null if it is not JSON.
     pub body: Value,
 }
@@ -50,11 +50,14 @@ pub struct Reader {
 impl Answer {
     pub async fn read(mut response: Response) -> Result<Self, Problem> {
         let mut bytes = Vec::new();
-        while let Some(chunk) = response.chunk().await? {
-            if bytes.len() + chunk.len() > MAX_ANSWER_BYTES {
-                return Err(format!("an answer is over {MAX_ANSWER_BYTES} bytes").into());
-            }
+        while bytes.len() <= MAX_ANSWER_BYTES
+            && let Some(chunk) = response.chunk().await?
+        {
             bytes.extend_from_slice(&chunk);
+        }
+        let weight = weight(&bytes);
+        if weight > MAX_ANSWER_BYTES {
+            return Err(format!("an answer is over {MAX_ANSWER_BYTES} bytes, or has too many values").into());
         }
         let header = |name: HeaderName| response.headers.get(name)?.to_str().ok();
         let path = |uri: &str| Url::parse(uri).as_ref().map_or(uri, Url::path).to_owned();
@@ -62,7 +65,7 @@ impl Answer {
             status: response.status,
             location: header(header::LOCATION).map(path),
             allow: header(header::ALLOW).unwrap_or_default().into(),
-            length: bytes.len(),
+            weight,
             body: serde_json::from_slice(&bytes).unwrap_or_default(),
         })
     }

@@ -66,6 +66,10 @@ async fn walk(mirror: &Mirror, reader: &mut Reader, connected: Instant) -> Resul
         if !is_fresh
             && let Err(fault @ (Fault::Denied | Fault::TooLarge(_))) = load(mirror, reader, &uri).await
         {
+            // What has since left the tree may fill the cache, and then no walk could ever end.
+            if fault != Fault::Denied {
+                mirror.cache().keep_only(&reached, start);
+            }
             return Err(fault);
         }
         // What lies under a resource that does not answer is kept, by the links that it last had.
@@ -129,10 +133,10 @@ async fn read_pages(reader: &mut Reader, uri: &str) -> Result<Answer, Fault> {
         else {
             break;
         };
-        let Answer { body: mut page, length, .. } = reader.get(&uri).await?;
-        whole.length += length;
+        let Answer { body: mut page, weight, .. } = reader.get(&uri).await?;
+        whole.weight += weight;
         // Not `TooLarge`, since one long log must not cost the rest of the tree.
-        if whole.length > MAX_PAGED_BYTES {
+        if whole.weight > MAX_PAGED_BYTES {
             return Err(Fault::Unreachable(format!("a collection is over {MAX_PAGED_BYTES} bytes")));
         }
         members.extend(items(&page, "Members").cloned());

@@ -206,3 +206,26 @@ fn with_force(mut body: Value, force: bool) -> Value {
     }
     body
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Of a BMC that takes connections, and says nothing.
+    pub(super) fn client_of_a_silent_bmc() -> (Redfish, std::net::TcpListener) {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = Url::parse(&format!("http://{}", listener.local_addr().unwrap())).unwrap();
+        (Redfish::new(url, Trust::Anyone, "admin", "any"), listener)
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_task_is_followed_through_five_minutes_of_silence_and_no_more() {
+        let ((client, _bmc), start) = (client_of_a_silent_bmc(), Instant::now());
+        let accepted =
+            Answer { status: 202.try_into().unwrap(), location: Some("/task".into()), body: Value::Null };
+        let error = follow(&client, accepted, |_| {}).await.unwrap_err();
+        assert_eq!(error.to_string(), "the task /task may still be running");
+        // The request that is under way by then has its own time.
+        assert!((300..=420).contains(&start.elapsed().as_secs()), "{:?}", start.elapsed());
+    }
+}

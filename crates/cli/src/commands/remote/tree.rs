@@ -3,15 +3,9 @@
 use anyhow::{Result, bail};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
-use sideband_client::{ClientError, Redfish};
+use sideband_client::{AT_ONCE, ClientError, Redfish};
 
-use super::{list, text};
-
-/// Requests under way at a time. A BMC is small.
-const AT_ONCE: usize = 4;
-const MAX_PAGES: usize = 1000;
-/// Of one collection's members, as JSON.
-const MAX_COLLECTION_BYTES: usize = 64 << 20;
+use super::text;
 
 #[derive(Clone, Copy)]
 pub(super) struct Tree<'a> {
@@ -64,6 +58,10 @@ pub(super) fn choose<'a, T>(
 impl Tree<'_> {
     /// Null if there is no link, or it leads to nothing that this account may read, as some do on most BMCs.
     pub(super) async fn follow(self, link: Option<&Value>) -> Result<Value> {
+        Ok(self.if_readable(link).await?)
+    }
+
+    async fn if_readable(self, link: Option<&Value>) -> Result<Value, ClientError> {
         match self.client.follow(link).await {
             Err(ClientError::Refused { status, .. }) if status == 403 || status == 404 => Ok(Value::Null),
             answer => Ok(answer?.unwrap_or_default()),
@@ -72,30 +70,11 @@ impl Tree<'_> {
 
     /// Each member in full, of every page. Only those that come as bare links cost a request each.
     pub(super) async fn members(self, link: Option<&Value>) -> Result<Vec<Value>> {
-        let (mut page, mut bytes) = (self.first_page(link).await?, 0);
-        let (mut members, mut seen) = (Vec::new(), Vec::new());
-        loop {
-            let in_full = list(&page, "Members").iter().map(|member| async move {
-                let is_link = member.as_object().is_some_and(|fields| fields.len() == 1);
-                if is_link { self.follow(Some(member)).await } else { Ok(member.clone()) }
-            });
-            let mut in_full = stream::iter(in_full).buffered(AT_ONCE);
-            while let Some(member) = in_full.try_next().await? {
-                bytes += member.to_string().len();
-                if bytes > MAX_COLLECTION_BYTES {
-                    bail!("{} holds more than {} MiB", uri(&page), MAX_COLLECTION_BYTES >> 20);
-                }
-                members.extend(Some(member).filter(|member| !member.is_null()));
-            }
-            drop(in_full);
-            let next = text(&page, "Members@odata.nextLink").map(str::to_owned);
-            let Some(next) = next.filter(|next| !seen.contains(next)) else { return Ok(members) };
-            if seen.len() == MAX_PAGES {
-                bail!("{} has more than {MAX_PAGES} pages", uri(&page));
-            }
-            page = self.client.get(&next).await?;
-            seen.push(next);
-        }
+        let in_full = |member: Value| async move {
+            let is_link = member.as_object().is_some_and(|fields| fields.len() == 1);
+            if is_link { self.if_readable(Some(&member)).await } else { Ok(member) }
+        };
+        Ok(self.client.members_from(self.first_page(link).await?, in_full).await?)
     }
 
     async fn first_page(self, link: Option<&Value>) -> Result<Value> {

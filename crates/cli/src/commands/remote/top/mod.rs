@@ -200,3 +200,26 @@ fn coloured(table: &str) -> String {
     };
     table.lines().enumerate().map(line).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::*;
+    use crate::commands::remote::tests::client_of_a_silent_bmc;
+
+    #[derive(Parser)]
+    struct Line {
+        #[command(flatten)]
+        top: Args,
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_round_is_given_up_after_15_seconds() {
+        let ((client, _bmc), start) = (client_of_a_silent_bmc(), Instant::now());
+        let (root, line) =
+            (json!({"Chassis": {"@odata.id": "/c"}}), Line::parse_from(["top", "--url", "unused"]));
+        let error = watch(Tree { client: &client, root: &root }, None, &line.top, None).await.unwrap_err();
+        assert_eq!((error.to_string().as_str(), start.elapsed().as_secs()), ("the BMC does not answer", 15));
+    }
+}
