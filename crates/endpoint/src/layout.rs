@@ -293,3 +293,45 @@ fn numeric(sensor_id: u16, entity: Entity, info: &SensorInfo) -> Body {
         ranges: ranges.map(|limit| raw(limit.unwrap_or(0.0))),
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use sideband_model::WallClock;
+    use sideband_model::platform::{Attachment, FruSource, Slot, SlotKind};
+    use sideband_wire::Wire;
+
+    use super::*;
+
+    #[test]
+    fn slots_beyond_64_and_parts_beyond_255_are_left_out() {
+        let slot = |number| Slot {
+            name: format!("OAM_{number}"),
+            processor: format!("GPU_{number}"),
+            label: String::new(),
+            kind: SlotKind::Module,
+            attachment: Attachment { bus: "smbus".into(), bridge: None, address: None, static_eid: None },
+            fru: FruSource::Device,
+        };
+        let inventory = Inventory::new(&Vec::from_iter((0..70).map(slot)), WallClock::unset());
+        let link = |instance| model::Entity {
+            kind: EntityKind::Link,
+            instance,
+            name: None,
+            parent: None,
+            groups: Vec::new(),
+        };
+        for name in ["OAM_63", "OAM_64"] {
+            inventory.update(name, |module| module.entities = (0..600).map(link).collect());
+        }
+        let mut platform = Platform::default();
+        let layout = Layout::describe(&inventory, &mut platform);
+        let held =
+            platform.repository.records.iter().filter_map(|record| match Pdr::decode(record).unwrap().body {
+                Body::EntityAssociation(it) => Some((it.container, it.contained.0.len())),
+                _ => None,
+            });
+        // The card holds the controller too.
+        assert_eq!(Vec::from_iter(held), [(CARD, 1 + 64), (entity(MODULE, 64, IN_CARD), 255)]);
+        assert_eq!(layout.health.len(), 2 + 64 + 255);
+    }
+}

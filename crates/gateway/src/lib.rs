@@ -6,6 +6,8 @@ pub mod dbus;
 pub mod ipmi;
 #[cfg(any(feature = "ipmi", feature = "snmp"))]
 mod lan;
+#[cfg(all(test, any(feature = "dbus", feature = "ipmi", feature = "snmp")))]
+mod samples;
 #[cfg(feature = "snmp")]
 mod snmp;
 

@@ -29,6 +29,20 @@ pub(super) struct Service {
     pub(super) commands: Commands,
 }
 
+/// The work on calls since the last rest.
+#[derive(Default)]
+pub(super) struct Stint(Duration);
+
+impl Stint {
+    /// No rest is longer than a round, since signals wait meanwhile.
+    pub(super) async fn rest_after(&mut self, work: Duration) {
+        self.0 += work;
+        if self.0 >= STINT {
+            tokio::time::sleep(std::mem::take(&mut self.0).min(ROUND)).await;
+        }
+    }
+}
+
 impl Client for Service {
     const JOB: &str = "publish";
 
@@ -47,7 +61,7 @@ impl Client for Service {
         rounds.set_missed_tick_behavior(MissedTickBehavior::Delay);
         // Each slot's queue refuses what it cannot hold, which bounds these.
         let mut writes = JoinSet::<(Message, Result<(), Refusal>)>::new();
-        let mut worked = Duration::ZERO;
+        let mut stint = Stint::default();
         loop {
             tokio::select! {
                 biased;
@@ -65,10 +79,7 @@ impl Client for Service {
                     if call.message_type() == Type::MethodCall {
                         self.take(&bus, call, &mut writes).await?;
                     }
-                    worked += started.elapsed();
-                    if worked >= STINT {
-                        tokio::time::sleep(std::mem::take(&mut worked).min(ROUND)).await;
-                    }
+                    stint.rest_after(started.elapsed()).await;
                 }
             }
         }

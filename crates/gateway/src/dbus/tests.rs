@@ -1,16 +1,16 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use sideband_model::WallClock;
-use sideband_model::inventory::{Health, Inventory, ModuleState, Quantity, Sensor, SensorInfo, Thresholds};
-use sideband_model::platform::{Attachment, FruSource, Slot, SlotKind};
+use sideband_model::inventory::{Health, Inventory, ModuleState, Sensor};
 use tokio::time::Instant;
 
 use super::interface::{Interface, Value};
 use super::objects::Unit;
 use super::tree::{Change, READINGS_A_ROUND, Signal, Tree};
+use crate::samples::{self, SLOT};
 
-const SLOT: &str = "OAM-0";
+mod on_a_bus;
+
 const TEMPERATURES: &str = "/xyz/openbmc_project/sensors/temperature";
 
 struct Rig {
@@ -22,15 +22,7 @@ struct Rig {
 impl Rig {
     /// Every sensor reads 40, and has its warning at 85.
     fn new(ids: impl IntoIterator<Item = impl ToString>) -> Self {
-        let slot = Slot {
-            name: SLOT.into(),
-            processor: "GPU_0".into(),
-            label: "J1".into(),
-            kind: SlotKind::Module,
-            attachment: Attachment { bus: "smbus".into(), bridge: None, address: None, static_eid: None },
-            fru: FruSource::Device,
-        };
-        let inventory = Inventory::new(&[slot], WallClock::unset());
+        let inventory = samples::one_slot();
         let unit = Unit { system: "UBB".into(), system_id: None, chassis_id: None, is_guest: false };
         let mut rig = Self { tree: Tree::new(unit, inventory.clone()), inventory, now: Instant::now() };
         rig.discover(ids);
@@ -39,20 +31,7 @@ impl Rig {
     }
 
     fn discover(&self, ids: impl IntoIterator<Item = impl ToString>) {
-        let sensors = ids.into_iter().map(|id| {
-            Sensor::new(SensorInfo {
-                id: id.to_string(),
-                name: id.to_string(),
-                quantity: Quantity::Celsius,
-                entity: None,
-                entity_kind: None,
-                min: None,
-                max: None,
-                thresholds: Thresholds { upper_warning: Some(85.0), ..Thresholds::default() },
-                stale_after: Duration::from_secs(3),
-            })
-        });
-        self.inventory.update(SLOT, |it| (it.state, it.sensors) = (ModuleState::Ready, sensors.collect()));
+        samples::discover(&self.inventory, ids);
         self.read(40.0);
     }
 

@@ -3,6 +3,8 @@
 pub mod codec;
 mod controller;
 mod sessions;
+#[cfg(test)]
+mod tests;
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
@@ -15,11 +17,9 @@ use tokio::time::MissedTickBehavior;
 use crate::lan::{self, Listen, Listener, Pace};
 use crate::{Gateway, Parts};
 use controller::Controller;
-use sessions::{Received, Sessions};
+use sessions::{MAX_DATAGRAM_BYTES, Received, Sessions};
 
 const STANDARD_PORT: u16 = 623;
-/// Several times the longest request.
-const MAX_DATAGRAM_BYTES: usize = 512;
 
 struct Server {
     parts: Parts,
@@ -59,7 +59,8 @@ impl Listener for Server {
         controller.tick().await;
         bound(socket.local_addr().map_err(|error| error.to_string())?.port());
         let mut sessions = Sessions::new(self.parts.service.clone(), self.guid);
-        let (mut buffer, mut pace) = ([0; MAX_DATAGRAM_BYTES], Pace::new());
+        // The kernel cuts a datagram to fit, so one more byte shows that it is too long.
+        let (mut buffer, mut pace) = ([0; MAX_DATAGRAM_BYTES + 1], Pace::new());
         let mut seconds = tokio::time::interval(Duration::from_secs(1));
         seconds.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {

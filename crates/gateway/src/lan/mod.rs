@@ -2,6 +2,8 @@
 
 pub(crate) mod catalogue;
 pub(crate) mod numbers;
+#[cfg(test)]
+pub(crate) mod rig;
 
 use std::convert::Infallible;
 use std::net::{IpAddr, SocketAddr};

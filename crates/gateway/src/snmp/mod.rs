@@ -4,6 +4,8 @@ mod engine;
 mod entities;
 mod mib;
 mod system;
+#[cfg(test)]
+mod tests;
 mod traps;
 
 use std::convert::Infallible;

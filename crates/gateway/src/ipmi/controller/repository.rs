@@ -172,18 +172,22 @@ impl Repository {
         self.current.numbers = self.stored.numbers.clone();
         self.current.numbers.assign(&keys, LUNS.len() as u32 * SENSORS_IN_A_LUN);
         let (mut names, mut fru_names, mut bodies) = (Names::default(), Names::default(), Vec::new());
+        let mut left_out = Vec::new();
         self.sensors.clear();
         for Draft { key, slot, id, entity, source } in drafts {
             let place = self.current.numbers.get(&key);
             let Some((place, &lun)) =
                 place.and_then(|it| Some((it, LUNS.get((it / SENSORS_IN_A_LUN) as usize)?)))
             else {
-                tracing::warn!("IPMI has no sensor number left for {key}");
+                left_out.push(key);
                 continue;
             };
             let sensor = Sensor { key, lun, number: (place % SENSORS_IN_A_LUN) as u8, source };
             bodies.push((sensor.record(entity), names.give(slot, &id, place)));
             self.sensors.insert(place, sensor);
+        }
+        if let Some(first) = left_out.first() {
+            tracing::warn!("IPMI has no number left for {} sensors, such as {first}", left_out.len());
         }
         for (device, name, entity) in frus(catalogue) {
             bodies.push(((0x11, fru_locator(device, entity)), fru_names.give(None, name, device.into())));

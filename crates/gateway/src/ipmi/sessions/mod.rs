@@ -17,6 +17,8 @@ use super::codec::request::{self, Capabilities, Change, Level, Read, Request};
 
 pub(super) const CHANNEL: u8 = 1;
 pub(super) const MAX_SESSIONS: usize = 32;
+/// Several times the longest request.
+pub(super) const MAX_DATAGRAM_BYTES: usize = 512;
 const MAX_OPENINGS: usize = 32;
 /// Section 6.12.15.
 const IDLE_LIMIT: Duration = Duration::from_secs(60);
@@ -165,7 +167,7 @@ impl Sessions {
 
     pub(super) fn receive(&mut self, datagram: &[u8], peer: SocketAddr) -> Result<Received, Dropped> {
         self.expire();
-        let received = match packet::decode(datagram) {
+        let received = match packet::decode(datagram).filter(|_| datagram.len() <= MAX_DATAGRAM_BYTES) {
             None => Err(Dropped::Malformed),
             Some(Packet::Plus(plus)) if plus.session != 0 => self.in_session(&plus, peer),
             Some(Packet::Ping(tag)) => Ok(Received::Answer(packet::pong(tag))),

@@ -1,8 +1,10 @@
 use ring::hmac;
+use sideband_model::board::BoardCommands;
 use sideband_service::{ADMIN, AccountChange, Caller, SecretsChange};
 use sideband_store::Store;
 
 use super::*;
+use crate::ipmi::Controller;
 
 const PEER: SocketAddr = SocketAddr::new(IpAddr::V4(std::net::Ipv4Addr::LOCALHOST), 1000);
 const PASSWORD: &str = "for-ipmi-only";
@@ -172,7 +174,7 @@ async fn sessions_are_bounded_and_a_crowd_keeps_nobody_out() {
     for _ in 0..1000 {
         open(&mut sessions, SUITE_17, ([127, 0, 0, 2], 1).into());
     }
-    assert_eq!(sessions.openings.len(), MAX_OPENINGS);
+    assert_eq!(sessions.openings.len(), 32);
     assert!(finish(&mut sessions, &opened, "op", PASSWORD).is_ok());
     for _ in 1..MAX_SESSIONS {
         assert!(log_in(&mut sessions, "op", PASSWORD).is_ok());
@@ -181,7 +183,42 @@ async fn sessions_are_bounded_and_a_crowd_keeps_nobody_out() {
     let secrets = SecretsChange { ipmi: Some(Some(PASSWORD.into())), snmp: None };
     sessions.service.accounts().set_admin_secrets(secrets).await.unwrap();
     assert!(log_in(&mut sessions, ADMIN, PASSWORD).is_ok());
-    assert_eq!(sessions.count(), MAX_SESSIONS);
-    tokio::time::advance(IDLE_LIMIT).await;
+    assert_eq!(sessions.count(), 32);
+    tokio::time::advance(Duration::from_secs(59)).await;
+    assert_eq!(log_in(&mut sessions, "op", PASSWORD).err(), Some(Status::NoRoom as u8));
+    tokio::time::advance(Duration::from_secs(1)).await;
     assert!(log_in(&mut sessions, "op", PASSWORD).is_ok());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_login_has_10_seconds() {
+    let (mut sessions, _folder) = rig().await;
+    let [timely, late] = [(); 2].map(|()| open(&mut sessions, SUITE_17, PEER));
+    tokio::time::advance(Duration::from_secs(9)).await;
+    assert!(finish(&mut sessions, &timely, "op", PASSWORD).is_ok());
+    tokio::time::advance(Duration::from_secs(1)).await;
+    let claim = [&[0; 4], &late[8..12], &[5; 16], &[4, 0, 0, 2], "op".as_bytes()].concat();
+    assert_eq!(
+        sessions.receive(&packet::plus(0x12, 0, 0, &claim), PEER).err(),
+        Some(Dropped::Unauthenticated)
+    );
+}
+
+#[tokio::test]
+async fn a_change_beyond_16_under_way_is_refused_as_busy() {
+    let ((mut sessions, _folder), (parts, _state)) = (rig().await, crate::lan::rig::parts(0));
+    let (board, mut orders) = BoardCommands::new();
+    let mut controller = Controller::new(crate::Parts { board, ..parts }, [9; 16]);
+    let mut client = log_in(&mut sessions, "op", PASSWORD).unwrap();
+    client.code(&mut sessions, &RAISE);
+    let mut identify = |seconds| match client.send(&mut sessions, &[0x00, 0x04, seconds]) {
+        Ok(Received::Change(ticket, change)) => controller.start(&ticket, change),
+        _ => panic!(),
+    };
+    let mut unfinished = Vec::new();
+    for seconds in 1..=16 {
+        assert_eq!(identify(seconds), Ok(()));
+        unfinished.push(orders.recv().await.unwrap());
+    }
+    assert_eq!(identify(17), Err(Code(0xc0)));
 }
