@@ -12,7 +12,7 @@ import sys
 import tarfile
 from pathlib import Path
 
-from playwright.sync_api import Locator, Page, expect, sync_playwright
+from playwright.sync_api import Locator, Page, Route, expect, sync_playwright
 
 PASSWORD = "only-on-loopback"
 MARKUP = '<script>document.title="ran"</script>'
@@ -183,6 +183,59 @@ def is_not_misled_by_a_bad_answer(me: Operator) -> None:
     expect(me.page.get_by_role("main")).not_to_have_class("stale")
 
 
+def shows_a_long_log_by_the_hundred(me: Operator) -> None:
+    entries = re.compile(r"/EventLog/Entries$")
+    members = [{"Severity": "OK", "Message": f"Entry {number}"} for number in range(250)]
+    me.page.route(entries, lambda route: route.fulfill(json={"Members": members}))
+    me.press("Log out")
+    # For the next steps. The reload also empties the page's cache and its plots.
+    me.page.clock.install()
+    me.page.reload()
+    expect(me.page.get_by_label("User name")).to_be_focused()
+    me.log_in("viewer", "a second one")
+    me.go("Events")
+    rows = me.card("Event Log").locator("tbody tr")
+    for shown in 100, 200:
+        expect(rows).to_have_count(shown)
+        me.press("Show older")
+    expect(rows).to_have_count(250)
+    me.page.unroute(entries)
+
+
+def plots_only_five_minutes(me: Operator) -> None:
+    me.go("Overview")
+    me.slot("OAM_0").click()
+    axis = me.card("Total Power").locator(".axis")
+    expect(axis).to_contain_text(re.compile("last (30|60) s"))
+    me.page.clock.fast_forward("04:00")
+    expect(axis).to_contain_text(re.compile("last (270|300) s"))
+    expect(me.page.get_by_role("main")).not_to_have_class("stale")
+    me.page.clock.fast_forward("02:00")
+    expect(axis).to_contain_text(re.compile("last (150|180) s"))
+
+
+def gives_a_request_ten_seconds(me: Operator) -> None:
+    account = re.compile(r"/AccountService/Accounts/viewer$")
+    clock, alert = me.page.clock, me.page.get_by_role("alert")
+    clock.pause_at(me.page.evaluate("Date.now()") / 1000 + 60)
+    # A round on the stopped clock, so that no earlier request is still under way.
+    me.go("Overview")
+    expect(me.slot("OAM_0")).to_be_visible()
+    held: list[Route] = []
+    me.page.route(account, lambda route: held.append(route))
+    with me.page.expect_request(account):
+        me.page.evaluate("dispatchEvent(new Event('refresh'))")
+    clock.run_for(9_900)
+    expect(alert).to_contain_text("slow to answer")
+    clock.run_for(200)
+    expect(alert).to_contain_text("Connection lost")
+    for route in held:
+        route.abort()
+    me.page.unroute(account)
+    clock.resume()
+    expect(me.page.get_by_role("main")).not_to_have_class("stale")
+
+
 def sees_the_connection_lost(me: Operator) -> None:
     me.go("Overview")
     expect(me.slot("OAM_0")).to_be_visible()
@@ -204,6 +257,9 @@ STEPS = [
     downloads_a_dump,
     adds_an_account_that_may_only_read,
     is_not_misled_by_a_bad_answer,
+    shows_a_long_log_by_the_hundred,
+    plots_only_five_minutes,
+    gives_a_request_ten_seconds,
     sees_the_connection_lost,
 ]
 
