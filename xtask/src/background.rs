@@ -59,6 +59,11 @@ impl Background {
         Ok(before)
     }
 
+    /// As Ctrl-C does.
+    pub(crate) fn interrupt(&self) -> Result<()> {
+        Ok(kill_process(Pid::from_child(&self.process), Signal::INT)?)
+    }
+
     pub(crate) fn type_line(&mut self, line: &str) -> Result<()> {
         Ok(writeln!(self.process.stdin.as_ref().context("no pipe")?, "{line}")?)
     }

@@ -9,13 +9,12 @@ use anyhow::{Context, Result, bail, ensure};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
+use crate::process::CpuTimer;
 use crate::tools;
 
 const MEMORY_MIB: u32 = 512;
 const MAX_INPUT_BYTES: usize = 8192;
 const TRIPLE: &str = "x86_64-unknown-linux-gnu";
-/// The unit of CPU time in `/proc`, on every architecture.
-const TICKS_A_SECOND: u64 = 100;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -72,7 +71,8 @@ fn fuzz(program: &Path, name: &str, args: &Args) -> Result<String> {
     fuzzer.current_dir(&scratch).arg(&inputs).stderr(fs::File::create(&log)?);
     fuzzer.args([format!("-rss_limit_mb={MEMORY_MIB}"), format!("-max_len={MAX_INPUT_BYTES}")]);
     let mut fuzzer = fuzzer.args(["-print_final_stats=1", "-timeout=300"]).spawn()?;
-    while cpu_seconds(fuzzer.id())? < args.minutes * 60 {
+    let timer = CpuTimer::start(fuzzer.id())?;
+    while timer.seconds()? < args.minutes as f64 * 60.0 {
         ensure!(fuzzer.try_wait()?.is_none(), "it found something: see {}", log.display());
         std::thread::sleep(Duration::from_secs(1));
     }
@@ -85,12 +85,6 @@ fn fuzz(program: &Path, name: &str, args: &Args) -> Result<String> {
     };
     let (runs, edges, memory) = (last("number_of_executed_units:")?, last(" cov:")?, last("peak_rss_mb:")?);
     Ok(format!("{runs} inputs in {} min of CPU, {edges} edges, {memory} MiB at most", args.minutes))
-}
-
-fn cpu_seconds(process: u32) -> Result<u64> {
-    let status = fs::read_to_string(format!("/proc/{process}/stat"))?;
-    let user_and_system = status.rsplit(") ").next().unwrap_or_default().split(' ').skip(11).take(2);
-    Ok(user_and_system.map(str::parse::<u64>).sum::<Result<u64, _>>()? / TICKS_A_SECOND)
 }
 
 /// In `folder` and below.

@@ -3,12 +3,16 @@
 mod background;
 mod bench;
 mod boot_test;
+mod dist;
 mod fuzz;
 mod interop;
 #[cfg(test)]
 mod layers;
 mod linux;
 mod parts;
+mod process;
+mod programs;
+mod rack;
 mod stress;
 mod tools;
 
@@ -26,8 +30,10 @@ enum Task {
     Parts(parts::Args),
     /// Fuzz every decoder and parser
     Fuzz(fuzz::Args),
-    /// Cut the daemon's power, fill its disk and crowd its port
+    /// Cut the daemon's power, fill its disk, crowd its port and go past every limit
     Stress(stress::Args),
+    /// Build the release archive, and try it
+    Dist(dist::Args),
     /// Boot real images in QEMU
     BootTest(boot_test::Args),
 }
@@ -38,6 +44,7 @@ fn main() -> Result<()> {
         Task::Bench(args) => bench::run(args),
         Task::Fuzz(args) => fuzz::run(&args),
         Task::Stress(args) => stress::run(&args),
+        Task::Dist(args) => dist::run(&args),
         Task::Parts(args) => parts::run(&args),
         Task::BootTest(args) => boot_test::run(&args),
     }

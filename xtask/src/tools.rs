@@ -7,6 +7,9 @@ use std::process::{Command, Output};
 
 use anyhow::{Context, Result, ensure};
 
+/// Of `admin`, in the daemons that the tasks start.
+pub(crate) const PASSWORD: &str = "only-on-loopback";
+
 pub(crate) fn workspace_root() -> PathBuf {
     let mut root = PathBuf::from(env!("CARGO_MANIFEST_DIR"));
     root.pop();
@@ -49,6 +52,14 @@ pub(crate) fn run(command: &mut Command) -> Result<String> {
     Ok(stdout.into_owned())
 }
 
+/// Straight to the server, which must have `certificate`. A refusal is a failure, with the answer as its output.
+pub(crate) fn curl(certificate: &Path) -> Command {
+    let mut curl = Command::new("curl");
+    curl.args(["--silent", "--show-error", "--fail-with-body", "--noproxy", "*", "--cacert"])
+        .arg(certificate);
+    curl
+}
+
 pub(crate) fn run_json(command: &mut Command) -> Result<serde_json::Value> {
     serde_json::from_str(&run(command)?).with_context(|| format!("{command:?} did not print JSON"))
 }
@@ -75,13 +86,11 @@ pub(crate) fn cargo() -> Command {
 }
 
 /// Builds the workspace's programs, and returns the folder that holds them.
-pub(crate) fn build_programs(release: bool) -> Result<PathBuf> {
-    let mut cargo = cargo();
+pub(crate) fn build_programs() -> Result<PathBuf> {
     // Naming a test gives every crate the features that it has under `cargo test`, so that none is built twice.
-    let selection = if release { "--release --exclude xtask" } else { "--test run" };
-    cargo.args("build --workspace --bin sideband --bin sideband-bmc --bin sideband-bench".split(' '));
-    ensure!(cargo.args(selection.split(' ')).status()?.success(), "the build failed");
-    Ok(target_dir().join(if release { "release" } else { "debug" }))
+    let build = "build --workspace --bin sideband --bin sideband-bmc --bin sideband-bench --test run";
+    ensure!(cargo().args(build.split(' ')).status()?.success(), "the build failed");
+    Ok(target_dir().join("debug"))
 }
 
 /// Held while installing, since suites run side by side. The lock is named after what is being installed.

@@ -6,7 +6,7 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::table::{MILLISECONDS, Row};
-use super::{Args, medians, programs};
+use super::{Args, medians};
 use crate::{linux, tools};
 
 const ROUNDS: usize = 21;
@@ -16,7 +16,7 @@ pub(super) fn check(args: &Args) -> Result<Vec<Row>> {
     let dtb = tools::scratch_dir("bench-board")?.join("board.dtb");
     let mut rows = Vec::new();
     for (board, sources) in linux::EXAMPLES {
-        let mut check = Command::new(programs::tool(args)?);
+        let mut check = Command::new(args.programs.tool()?);
         check.args(["board", "check", "--strict", board, "--kernel"]).arg(&kernel);
         let compile = |dts: &&str| linux::compile(&kernel, &tools::workspace_root().join(dts), &dtb);
         let [ours, baseline] = medians(ROUNDS, || {

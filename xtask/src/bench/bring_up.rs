@@ -14,9 +14,9 @@ use sideband_sim::{Hardware, Scenario};
 use sideband_store::Store;
 use tokio::time::{Instant, timeout};
 
-use super::rack::REFERENCE;
+use super::Args;
 use super::table::{Row, SECONDS};
-use super::{Args, programs};
+use crate::rack::REFERENCE;
 use crate::tools;
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -28,7 +28,7 @@ struct Taken {
 
 pub(super) fn run(args: &Args) -> Result<Vec<Row>> {
     let folder = tools::scratch_dir("bench-bring-up")?;
-    REFERENCE.write_board(&programs::tool(args)?, &folder)?;
+    REFERENCE.write_board(&args.programs.tool()?, &folder)?;
     let board = Board::load(&folder.join("rack").to_string_lossy(), None, &mut Report::default())?;
     let platform = board.context("the board has errors")?.platform().clone();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().start_paused(true).build()?;

@@ -5,9 +5,9 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
+use super::Args;
 use super::table::{COUNT, MEBIBYTES, Row};
-use super::{Args, programs};
-use crate::tools;
+use crate::{programs, tools};
 
 #[derive(Deserialize)]
 struct Hour {

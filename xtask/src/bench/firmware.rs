@@ -5,8 +5,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
+use super::Args;
 use super::table::{MEBIBYTES, PERCENT, Row, SECONDS};
-use super::{Args, programs};
 use crate::{boot_test, parts, tools};
 
 const MEBIBYTE: f64 = 1024.0 * 1024.0;
@@ -24,7 +24,7 @@ pub(super) fn size(_: &Args) -> Result<Vec<Row>> {
 }
 
 pub(super) fn in_qemu(args: &Args) -> Result<Vec<Row>> {
-    let seen = boot_test::footprint::measure(programs::tool(args)?.parent().context("no folder")?)?;
+    let seen = boot_test::footprint::measure(args.programs.tool()?.parent().context("no folder")?)?;
     Ok(vec![
         Row::new("In QEMU: from the daemon's start to serving, at the first boot", seen.first_start, SECONDS),
         Row::new("In QEMU: the same at a later start", seen.later_start, SECONDS),

@@ -3,16 +3,16 @@
 use anyhow::Result;
 
 use super::Args;
-use super::process::{forget_peak, mebibytes};
-use super::rack::{PASSWORD, REFERENCE, Rack};
 use super::table::{MEBIBYTES, Row};
 use super::wrk::{self, CLIENTS};
-use crate::tools;
+use crate::process::{forget_peak, mebibytes};
+use crate::rack::{REFERENCE, Rack};
+use crate::tools::{self, PASSWORD};
 
 const LOGINS: usize = 20;
 
 pub(super) fn with_clients(args: &Args) -> Result<Vec<Row>> {
-    let rack = Rack::start(args, "memory", REFERENCE)?;
+    let rack = Rack::start(&args.programs, "memory", REFERENCE)?;
     let (daemon, mut token) = (rack.bmc.id(), String::new());
     rack.live_sensor()?;
     let before = mebibytes(daemon, "VmRSS")?;

@@ -7,19 +7,15 @@ mod day;
 mod firmware;
 mod memory;
 mod nginx;
-mod process;
-mod programs;
-mod rack;
 mod requests;
 mod scale;
 mod table;
 mod upload;
 mod wrk;
 
-use std::path::PathBuf;
-
 use anyhow::{Result, ensure};
 
+use crate::programs::Programs;
 use crate::tools;
 use table::Row;
 
@@ -35,7 +31,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("scale", scale::run),
     ("size", firmware::size),
     ("qemu", firmware::in_qemu),
-    ("amc-link", |_| amc_link::compare().map(|()| Vec::new())),
+    ("amc-link", |args| amc_link::compare(&args.programs).map(|()| Vec::new())),
     ("board-check", board::check),
     ("upload-memory", upload::memory),
 ];
@@ -49,12 +45,8 @@ pub(crate) struct Args {
     /// How long `day` simulates
     #[arg(long, default_value_t = 4, value_parser = clap::value_parser!(u32).range(2..))]
     hours: u32,
-    /// A release build of `sideband`, to save building it again while the daemon is being tuned
-    #[arg(long, value_name = "FILE")]
-    tool: Option<PathBuf>,
-    /// Measure this build of `sideband-bmc`, in place of the checkout's
-    #[arg(long, value_name = "FILE")]
-    daemon: Option<PathBuf>,
+    #[command(flatten)]
+    programs: Programs,
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {

@@ -6,8 +6,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use super::rack::Rack;
 use crate::background::Background;
+use crate::rack::Rack;
 use crate::tools;
 
 pub(super) struct Nginx {

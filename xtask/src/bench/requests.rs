@@ -3,10 +3,11 @@
 use anyhow::Result;
 
 use super::nginx::Nginx;
-use super::rack::{Load, PASSWORD, REFERENCE, Rack};
 use super::table::{MICROSECONDS, Row};
 use super::wrk::{self, CLIENTS};
 use super::{Args, medians};
+use crate::rack::{Load, REFERENCE, Rack};
+use crate::tools::PASSWORD;
 
 const ROUNDS: usize = 7;
 
@@ -15,7 +16,7 @@ fn cpu(server: u32, url: &str, header: &str) -> Result<f64> {
 }
 
 pub(super) fn one_sensor(args: &Args) -> Result<Vec<Row>> {
-    let rack = Rack::start(args, "get", REFERENCE)?;
+    let rack = Rack::start(&args.programs, "get", REFERENCE)?;
     let path = rack.live_sensor()?;
     let (nginx, url) = (Nginx::copying(&rack, &path)?, format!("{}{path}", rack.url));
     let token = rack.log_in()?;
@@ -36,7 +37,8 @@ pub(super) fn one_sensor(args: &Args) -> Result<Vec<Row>> {
 }
 
 pub(super) fn expanded(args: &Args) -> Result<Vec<Row>> {
-    let rack = Rack::start(args, "expand", Load { buses: 1, devices_a_bus: 1, sensors_a_device: 256 })?;
+    let rack =
+        Rack::start(&args.programs, "expand", Load { buses: 1, devices_a_bus: 1, sensors_a_device: 256 })?;
     rack.live_sensor()?;
     let (path, token) = (Rack::sensors_of(0), rack.log_in()?);
     let (nginx, url) = (Nginx::copying(&rack, &path)?, format!("{}{path}", rack.url));

@@ -4,17 +4,17 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::process::{CpuTimer, mebibytes};
-use super::rack::{Load, REFERENCE, Rack};
 use super::table::{MEBIBYTES, MICROSECONDS, PERCENT, Row};
 use super::{Args, medians, wrk};
+use crate::process::{CpuTimer, mebibytes};
+use crate::rack::{Load, REFERENCE, Rack};
 
 const ROUNDS: usize = 9;
 const BASELINE: &str = "the reference load";
 
 pub(super) fn run(args: &Args) -> Result<Vec<Row>> {
-    let small = Rack::start(args, "scale-8", REFERENCE)?;
-    let large = Rack::start(args, "scale-80", Load { buses: 10, ..REFERENCE })?;
+    let small = Rack::start(&args.programs, "scale-8", REFERENCE)?;
+    let large = Rack::start(&args.programs, "scale-80", Load { buses: 10, ..REFERENCE })?;
     let target = |rack: &Rack| anyhow::Ok((format!("{}{}", rack.url, rack.live_sensor()?), rack.log_in()?));
     let (of_small, of_large) = (target(&small)?, target(&large)?);
 

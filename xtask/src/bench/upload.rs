@@ -2,21 +2,20 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::process::{forget_peak, mebibytes};
-use super::rack::{self, PASSWORD};
+use super::Args;
 use super::table::{MEBIBYTES, Row};
-use super::{Args, programs};
 use crate::background::Background;
-use crate::tools;
+use crate::process::{forget_peak, mebibytes};
+use crate::rack;
+use crate::tools::{self, PASSWORD};
 
 pub(super) fn memory(args: &Args) -> Result<Vec<Row>> {
     let folder = tools::scratch_dir("bench-upload")?;
-    let (tool, daemon) = (programs::tool(args)?, programs::daemon(args)?);
+    let (tool, daemon) = (args.programs.tool()?, args.programs.daemon()?);
     let program = |program: &Path, arguments: &str| rack::command(program, &folder, arguments);
     tools::run(&mut program(&tool, "board gen ubb8 --out ."))?;
     let mut sim = Background::start(
@@ -29,9 +28,8 @@ pub(super) fn memory(args: &Args) -> Result<Vec<Row>> {
     let url =
         bmc.wait_for("URL", |log| Some(log.split_once("serving ")?.1.split_once('\n')?.0.to_owned()))?;
     let curl = |path: &str, more: &[&str]| {
-        let mut curl = Command::new("curl");
-        curl.args(["--silent", "--fail-with-body", "--noproxy", "*", "--cacert", "bmc/tls/cert.pem"])
-            .current_dir(&folder);
+        let mut curl = tools::curl(&folder.join("bmc/tls/cert.pem"));
+        curl.current_dir(&folder);
         tools::run_json(
             curl.args(["--user", &format!("admin:{PASSWORD}"), &format!("{url}/{path}")]).args(more),
         )

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use super::process::CpuTimer;
+use crate::process::CpuTimer;
 use crate::tools;
 
 pub(super) const CLIENTS: usize = 16;

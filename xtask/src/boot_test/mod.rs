@@ -16,6 +16,7 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
+use crate::tools::PASSWORD;
 use crate::{parts, tools};
 
 /// A check's name, its board, and the check, which says what it found.
@@ -31,7 +32,6 @@ const CHECKS: &[Check] = &[
     ("bench", "arm-node", bench::check),
     ("ast2500", "romed8hm3", flash::ast2500),
 ];
-const PASSWORD: &str = "only-on-loopback";
 /// In OpenBMC's layout of 64 MiB, where the rwfs comes last.
 const RWFS_OFFSET: usize = 0x2a0_0000;
 
@@ -79,7 +79,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let checks: Vec<_> = CHECKS.iter().filter(is_wanted).collect();
     ensure!(!checks.is_empty(), "no check's name starts with {:?}", args.only);
     tools::debian_packages(&["qemu-system-arm", "curl"])?;
-    let programs = tools::build_programs(false)?;
+    let programs = tools::build_programs()?;
     let mut failed = 0;
     for checks in checks.chunk_by(|a, b| a.1 == b.1) {
         let Some((_, board, _)) = checks.first() else { continue };

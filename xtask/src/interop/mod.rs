@@ -130,7 +130,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let is_wanted = |(name, _): &&Suite| args.only.iter().any(|start| name.starts_with(start));
     let count = SUITES.iter().chain([&LAST]).filter(is_wanted).count();
     ensure!(count > 0, "no suite's name starts with {:?}", args.only);
-    let bench = Bench { corpus, programs: tools::build_programs(false)? };
+    let bench = Bench { corpus, programs: tools::build_programs()? };
     let (waiting, passed) = (Mutex::new(SUITES.iter().filter(is_wanted)), AtomicUsize::new(0));
     let run = |(name, check): &Suite| {
         let started = std::time::Instant::now();

@@ -78,8 +78,7 @@ fn manage(bench: &Bench, folder: &Path, far_end: &str, near_end: &str) -> Result
     let url =
         bmc.wait_for("URL", |log| Some(log.split_once("serving ")?.1.split_once('\n')?.0.to_owned()))?;
     let get = |path: &str| -> Option<Value> {
-        let mut curl = Command::new("curl");
-        curl.args(["--silent", "--noproxy", "*", "--cacert", "bmc/tls/cert.pem"]).current_dir(folder);
+        let mut curl = tools::curl(&folder.join("bmc/tls/cert.pem"));
         tools::run_json(curl.args(["--user", &format!("admin:{PASSWORD}"), &format!("{url}/{path}")])).ok()
     };
     for slot in (0..8).map(|number| format!("OAM_{number}")) {
@@ -88,11 +87,9 @@ fn manage(bench: &Bench, folder: &Path, far_end: &str, near_end: &str) -> Result
         })?;
         bmc.printed(&format!("{slot}: attestation passed"))?;
     }
-    let mut reset = Command::new("curl");
-    reset
-        .args(["--fail", "--noproxy", "*", "--cacert", "bmc/tls/cert.pem", "--json", "{}"])
-        .current_dir(folder);
-    tools::run(reset.args([
+    tools::run(tools::curl(&folder.join("bmc/tls/cert.pem")).args([
+        "--json",
+        "{}",
         "--user",
         &format!("admin:{PASSWORD}"),
         &format!("{url}/Managers/BMC/Actions/Manager.Reset"),

@@ -1,69 +1,84 @@
-//! 200 slow or idle connections and a flood of logins, beside the same daemon left in peace.
+//! Slow connections, a flood of logins and a flood of handshakes, beside the same daemon left in peace.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::Value;
 use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 
-use super::node::{Node, members};
+use super::node::members;
 use crate::background::Background;
+use crate::process::{forget_peak, mebibytes};
+use crate::programs::Programs;
+use crate::rack::{REFERENCE, Rack};
 use crate::tools;
 
 const PERIOD: Duration = Duration::from_secs(1);
+const WATCH_SECONDS: usize = 40;
+/// Of each device's sensors, which is often enough to see every reading.
+const LOOKS_A_SECOND: usize = 3;
 /// Between the administrator's requests.
 const PAUSE: Duration = Duration::from_millis(100);
-const WATCH: Duration = Duration::from_secs(40);
 /// Of each kind: those that never start TLS, and those that trickle a header.
 const SLOW_CLIENTS: usize = 100;
-const GUESSERS: &str = "32";
-const SENSORS: &str = "Chassis/OAM_0/Sensors";
+const FLOODERS: usize = 32;
+/// One password hash takes 7, and the rest is for 128 connections.
+const MAX_RISE_MIB: f64 = 16.0;
 
 struct Seen {
     longest_gap: Duration,
+    /// Sorted.
     answers: Vec<Duration>,
     failures: usize,
-    peak_kib: u64,
+    peak_mib: f64,
+}
+
+/// Between two readings of any sensor, as a client sees it that keeps its connection.
+fn longest_gap(rack: &Rack, token: &str) -> Result<Duration> {
+    let (devices, url) = (REFERENCE.devices(), |device| format!("{}{}", rack.url, Rack::sensors_of(device)));
+    let mut curl = rack.curl(&url(0));
+    curl.args(["--header", token, "--fail-early", "--rate", &format!("{}/s", devices * LOOKS_A_SECOND)]);
+    curl.args((1..devices * LOOKS_A_SECOND * WATCH_SECONDS).map(|look| url(look % devices)));
+    let mut taken = HashMap::<String, BTreeSet<OffsetDateTime>>::new();
+    for collection in serde_json::Deserializer::from_str(&tools::run(&mut curl)?).into_iter::<Value>() {
+        let collection = collection?;
+        ensure!(members(&collection, "/Reading").iter().all(Value::is_number), "a reading is stale");
+        for (sensor, time) in
+            members(&collection, "/@odata.id").iter().zip(members(&collection, "/ReadingTime"))
+        {
+            let time = OffsetDateTime::parse(time.as_str().context("a reading has no time")?, &Rfc3339)?;
+            taken.entry(sensor.to_string()).or_default().insert(time);
+        }
+    }
+    let gaps = taken.values().flat_map(|times| times.iter().zip(times.iter().skip(1)).map(|(a, b)| *b - *a));
+    Ok(gaps.max().context("no sensor was read twice")?.unsigned_abs())
 }
 
 /// The administrator has a session, and makes a new connection for each request, which is the harder case.
-fn watch(node: &Node) -> Result<Seen> {
-    std::fs::write(format!("/proc/{}/clear_refs", node.process.id()), "5")?;
-    let (start, mut answers, mut failures, mut taken) = (Instant::now(), Vec::new(), 0, Vec::new());
-    while start.elapsed() < WATCH {
-        let asked = Instant::now();
-        match node.each(SENSORS, "/ReadingTime") {
-            Ok(times) => {
-                answers.push(asked.elapsed());
-                taken.resize(times.len(), BTreeSet::new());
-                for (taken, time) in taken.iter_mut().zip(&times) {
-                    taken.insert(OffsetDateTime::parse(
-                        time.as_str().context("a reading is stale")?,
-                        &Rfc3339,
-                    )?);
-                }
+fn watch(rack: &Rack, token: &str) -> Result<Seen> {
+    forget_peak(rack.bmc.id())?;
+    thread::scope(|scope| {
+        let observer = scope.spawn(|| longest_gap(rack, token));
+        let (mut answers, mut failures) = (Vec::new(), 0);
+        while !observer.is_finished() {
+            let mut curl = rack.curl(&format!("{}{}", rack.url, Rack::sensors_of(0)));
+            let asked = Instant::now();
+            match tools::run(curl.args(["--header", token, "--max-time", "10"])) {
+                Ok(_) => answers.push(asked.elapsed()),
+                Err(_) => failures += 1,
             }
-            Err(_) => failures += 1,
+            thread::sleep(PAUSE);
         }
-        std::thread::sleep(PAUSE);
-    }
-    let gaps = taken.iter().flat_map(|times| times.iter().zip(times.iter().skip(1)).map(|(a, b)| *b - *a));
-    let status = std::fs::read_to_string(format!("/proc/{}/status", node.process.id()))?;
-    let peak =
-        status.split_once("VmHWM:").and_then(|(_, after)| after.split_whitespace().next()?.parse().ok());
-    answers.sort();
-    Ok(Seen {
-        longest_gap: gaps.max().context("no sensor was read twice")?.unsigned_abs(),
-        answers,
-        failures,
-        peak_kib: peak.context("no peak of memory")?,
+        answers.sort();
+        let longest_gap = observer.join().map_err(|_| anyhow!("the observer panicked"))??;
+        Ok(Seen { longest_gap, answers, failures, peak_mib: mebibytes(rack.bmc.id(), "VmHWM")? })
     })
 }
 
@@ -74,7 +89,7 @@ fn stay_silent(address: &str, is_over: &AtomicBool, made: &AtomicUsize) {
             made.fetch_add(1, Relaxed);
             let _ = stream.read(&mut [0]);
         }
-        std::thread::sleep(Duration::from_secs(1));
+        thread::sleep(Duration::from_secs(1));
     }
 }
 
@@ -82,14 +97,14 @@ fn stay_silent(address: &str, is_over: &AtomicBool, made: &AtomicUsize) {
 fn trickle(address: &str, is_over: &AtomicBool, made: &AtomicUsize) -> Result<()> {
     while !is_over.load(Relaxed) {
         let mut client = Command::new("openssl");
-        client.args(["s_client", "-quiet", "-connect", address]).stdout(Stdio::null()).stderr(Stdio::null());
-        let mut client = client.stdin(Stdio::piped()).spawn()?;
+        client.args(["s_client", "-quiet", "-no-CAfile", "-connect", address]);
+        let mut client = client.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
         made.fetch_add(1, Relaxed);
         let mut keyboard = client.stdin.take().context("no pipe")?;
         let mut line = "GET /redfish/v1 HTTP/1.1\r\n";
         while !is_over.load(Relaxed) && keyboard.write_all(line.as_bytes()).is_ok() {
             line = "X-Slow: yes\r\n";
-            std::thread::sleep(Duration::from_secs(3));
+            thread::sleep(Duration::from_secs(3));
         }
         client.kill()?;
         client.wait()?;
@@ -97,60 +112,63 @@ fn trickle(address: &str, is_over: &AtomicBool, made: &AtomicUsize) -> Result<()
     Ok(())
 }
 
-pub(super) fn trial(programs: &Path) -> Result<String> {
-    tools::debian_packages(&["openssl", "wrk"])?;
-    let folder = tools::scratch_dir("stress-crowd")?;
-    let mut node = Node::start(programs, &[], "ubb8 --scenario reference", &folder.join("state"))?;
-    node.until("Chassis?$expand=.", |all| members(all, "/Status/State").iter().all(|it| it == "Enabled"))?;
-    node.until(&format!("{SENSORS}?$expand=."), |all| members(all, "/Reading").iter().all(Value::is_number))?;
-    node.log_in()?;
-    let calm = watch(&node)?;
-
-    let (is_over, made, address) = (AtomicBool::new(false), AtomicUsize::new(0), &node.address.clone());
+/// Returns what `during` gave, and how many of the flood's requests were answered.
+fn flooded<T>(
+    rack: &Rack,
+    path: &str,
+    header: &str,
+    during: impl FnOnce() -> Result<T>,
+) -> Result<(T, String)> {
     let mut wrk = Command::new("wrk");
-    // `admin:wrong`, which also locks the account.
-    wrk.args([
-        "-t1",
-        "-c",
-        GUESSERS,
-        "-d",
-        "45s",
-        "--timeout",
-        "30s",
-        "-H",
-        "Authorization: Basic YWRtaW46d3Jvbmc=",
-    ]);
-    let mut flood =
-        Background::start(wrk.arg(format!("https://{address}/redfish/v1/Systems")), folder.join("wrk.log"))?;
-    let crowded = std::thread::scope(|scope| {
-        for _ in 0..SLOW_CLIENTS {
-            scope.spawn(|| stay_silent(address, &is_over, &made));
-            scope.spawn(|| trickle(address, &is_over, &made));
-            std::thread::sleep(Duration::from_millis(40));
-        }
-        let seen = watch(&node);
-        is_over.store(true, Relaxed);
-        seen
-    })?;
-    let guesses = flood.wait_for("its count", |log| {
+    wrk.args(["--threads=1", "--duration=10m", "--timeout=30s", &format!("--connections={FLOODERS}")]);
+    wrk.args(["--header", header, &format!("{}{path}", rack.url)]);
+    let mut flood = Background::start(&mut wrk, rack.folder.join("wrk.log"))?;
+    let outcome = during()?;
+    flood.interrupt()?;
+    let count = flood.wait_for("its count", |log| {
         log.split_once(" requests in ")?.0.split_whitespace().last().map(String::from)
     })?;
+    Ok((outcome, count))
+}
 
-    let mut found = format!("{} slow connections and {guesses} wrong logins", made.into_inner());
-    for (name, Seen { longest_gap, answers, failures, peak_kib }) in
-        [("in peace", &calm), ("in the crowd", &crowded)]
-    {
+pub(super) fn trial(programs: &Programs) -> Result<String> {
+    tools::debian_packages(&["curl", "openssl", "wrk"])?;
+    let rack = Rack::start(programs, "crowd", REFERENCE)?;
+    let (token, address) = (rack.log_in()?, rack.url.trim_start_matches("https://"));
+    let calm = watch(&rack, &token)?;
+
+    let (is_over, made) = (AtomicBool::new(false), AtomicUsize::new(0));
+    // It also locks the account.
+    let guess = format!("Authorization: {}", sideband_client::http::basic("admin", "wrong"));
+    let (crowded, guesses) = flooded(&rack, "/redfish/v1/Systems", &guess, || {
+        thread::scope(|scope| {
+            for _ in 0..SLOW_CLIENTS {
+                scope.spawn(|| stay_silent(address, &is_over, &made));
+                scope.spawn(|| trickle(address, &is_over, &made));
+                thread::sleep(Duration::from_millis(40));
+            }
+            let seen = watch(&rack, &token);
+            is_over.store(true, Relaxed);
+            seen
+        })
+    })?;
+    let (stormed, handshakes) = flooded(&rack, "/redfish/v1", "Connection: close", || watch(&rack, &token))?;
+
+    let (mut found, mut holds) = (String::new(), true);
+    for (load, Seen { longest_gap, answers, failures, peak_mib }) in [
+        ("in peace".into(), &calm),
+        (format!("{} slow connections and {guesses} wrong logins", made.into_inner()), &crowded),
+        (format!("{handshakes} handshakes"), &stormed),
+    ] {
         let [median, slowest] =
             [answers.get(answers.len() / 2), answers.last()].map(|it| it.copied().unwrap_or_default());
         found += &format!(
-            "\n        {name}: longest gap {longest_gap:.0?}; peak {:.1} MiB; the administrator got {} answers \
-             (median {median:.0?}, slowest {slowest:.0?}) and lost {failures}",
-            *peak_kib as f64 / 1024.0,
+            "\n        {load}: longest gap {longest_gap:.0?}; peak {peak_mib:.1} MiB; the administrator got {} \
+             answers (median {median:.0?}, slowest {slowest:.0?}) and lost {failures}",
             answers.len(),
         );
+        holds &= *failures == 0 && *longest_gap <= PERIOD && *peak_mib <= calm.peak_mib + MAX_RISE_MIB;
     }
-    // A reading that comes and goes during one slow answer is never seen.
-    let unseen = crowded.answers.last().copied().unwrap_or_default() + PAUSE;
-    ensure!(crowded.failures == 0 && crowded.longest_gap <= PERIOD + unseen, "{found}");
+    ensure!(holds, "{found}");
     Ok(found)
 }

@@ -1,13 +1,14 @@
 //! A state folder with no byte left, while the daemon runs and when it starts.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::node::{Node, members};
+use crate::programs::Programs;
 use crate::tools;
 
 const BOARD: &str = "arm-node";
@@ -47,7 +48,8 @@ fn cools(node: &mut Node) -> Result<String> {
     Ok(format!("an overheat took the fans from {calm:.0}% to {hot:.0}%"))
 }
 
-pub(super) fn trial(programs: &Path) -> Result<String> {
+pub(super) fn trial(programs: &Programs) -> Result<String> {
+    let sideband = &programs.tool()?;
     let folder = tools::scratch_dir("stress-full-disk")?;
     let state = folder.join("state");
     [&state, &folder.join("sim")].into_iter().try_for_each(fs::create_dir)?;
@@ -57,7 +59,7 @@ pub(super) fn trial(programs: &Path) -> Result<String> {
     std::os::unix::fs::symlink(folder.join("sim"), state.join("sim"))?;
     let tag = |node: &Node| node.get(CHASSIS).map(|it| it.get("AssetTag").cloned().unwrap_or_default());
 
-    let mut node = Node::start(programs, &[], BOARD, &state)?;
+    let mut node = Node::start(sideband, &[], BOARD, &state)?;
     node.send("PATCH", CHASSIS, &json!({"AssetTag": "old"}))?;
     ensure!(fs::write(state.join("filler"), vec![1; 1 << 20]).is_err(), "the disk did not fill");
     let refusal = node.send("PATCH", CHASSIS, &json!({"AssetTag": "new"})).err().map(|it| it.to_string());
@@ -67,7 +69,7 @@ pub(super) fn trial(programs: &Path) -> Result<String> {
     let running = cools(&mut node)?;
     drop(node);
 
-    let mut node = Node::start(programs, &[], BOARD, &state)?;
+    let mut node = Node::start(sideband, &[], BOARD, &state)?;
     ensure!(tag(&node)? == "old", "the old setting is lost");
     let restarted = cools(&mut node)?;
     fs::remove_file(state.join("filler"))?;

@@ -7,42 +7,38 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use crate::background::Background;
-use crate::tools;
-
-pub(super) const PASSWORD: &str = "only-on-loopback";
+use crate::tools::{self, PASSWORD};
 
 pub(super) struct Node {
-    pub(super) process: Background,
+    process: Background,
     /// Such as `127.0.0.1:40000`.
-    pub(super) address: String,
+    address: String,
     /// As curl's options.
-    pub(super) credentials: [String; 2],
+    credentials: [String; 2],
     state: PathBuf,
     sideband: PathBuf,
 }
 
 impl Node {
-    /// `wrapper` is a command to run it under, and `board` may have options after it. The log lies beside `state`.
-    pub(super) fn start(programs: &Path, wrapper: &[&str], board: &str, state: &Path) -> Result<Self> {
+    /// `wrapper` is a command to run it under. The log lies beside `state`.
+    pub(super) fn start(sideband: &Path, wrapper: &[&str], board: &str, state: &Path) -> Result<Self> {
         tools::debian_packages(&["curl"])?;
         // The daemon says where it listens only once its devices are up.
         let address = std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?.to_string();
-        let sideband = programs.join("sideband");
         let mut command = Command::new("env");
-        command.arg(format!("SIDEBAND_ADMIN_PASSWORD={PASSWORD}")).args(wrapper).arg(&sideband).arg("run");
-        command.args(board.split(' ')).args(["--listen", &address, "--state"]).arg(state);
+        command.arg(format!("SIDEBAND_ADMIN_PASSWORD={PASSWORD}")).args(wrapper).arg(sideband).arg("run");
+        command.args([board, "--listen", &address, "--state"]).arg(state);
         let mut process = Background::start(&mut command, state.with_extension("log"))?;
         process.printed("is checked")?;
         let credentials = ["--user".into(), format!("admin:{PASSWORD}")];
-        let mut node = Self { process, address, credentials, state: state.into(), sideband };
+        let mut node = Self { process, address, credentials, state: state.into(), sideband: sideband.into() };
         node.until("Systems", |_| true)?;
         Ok(node)
     }
 
-    pub(super) fn curl(&self, path: &str) -> Command {
-        let mut curl = Command::new("curl");
-        curl.args(["--silent", "--show-error", "--fail-with-body", "--noproxy", "*", "--max-time", "30"]);
-        curl.arg("--cacert").arg(self.state.join("tls/cert.pem")).args(&self.credentials);
+    fn curl(&self, path: &str) -> Command {
+        let mut curl = tools::curl(&self.state.join("tls/cert.pem"));
+        curl.args(["--max-time", "30"]).args(&self.credentials);
         curl.arg(format!("https://{}/redfish/v1/{path}", self.address));
         curl
     }

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::disk::{Contents, Disk, STRACE};
 use super::node::{Node, members};
+use crate::programs::Programs;
 use crate::tools;
 
 const BOARD: &str = "arm-node";
@@ -50,14 +51,15 @@ fn settings(node: &Node) -> Result<Value> {
     ]))
 }
 
-pub(super) fn trial(programs: &Path) -> Result<String> {
+pub(super) fn trial(programs: &Programs) -> Result<String> {
+    let sideband = &programs.tool()?;
     tools::debian_packages(&["strace"])?;
     let folder = tools::scratch_dir("stress-power-cuts")?.canonicalize()?;
     let (state, trace) = (folder.join("state"), folder.join("trace"));
     fs::create_dir(&state)?;
     let output = format!("--output={}", trace.display());
     let wrapper = Vec::from_iter(STRACE.split_whitespace().chain([output.as_str()]));
-    let mut node = Node::start(programs, &wrapper, BOARD, &state)?;
+    let mut node = Node::start(sideband, &wrapper, BOARD, &state)?;
     node.until("Chassis?$expand=.", |all| members(all, "/Status/State").iter().all(|it| it == "Enabled"))?;
     // The settings after each change, and how long the trace was by the time that it had been answered.
     let mut answered = vec![(0, settings(&node)?)];
@@ -76,7 +78,7 @@ pub(super) fn trial(programs: &Path) -> Result<String> {
     }
     ensure!(cuts > 4 * answered.len(), "the trace has only {cuts} changes to the state folder");
     for (contents, done) in &outcomes {
-        let found = reopen(programs, &folder, contents)?;
+        let found = reopen(sideband, &folder, contents)?;
         let is_old_or_new = answered.iter().skip(*done).take(2).any(|(_, settings)| *settings == found);
         ensure!(is_old_or_new, "after {done} changes had been answered, a cut left {found}");
     }
@@ -87,7 +89,7 @@ pub(super) fn trial(programs: &Path) -> Result<String> {
     ))
 }
 
-fn reopen(programs: &Path, folder: &Path, contents: &Contents) -> Result<Value> {
+fn reopen(sideband: &Path, folder: &Path, contents: &Contents) -> Result<Value> {
     let state = tools::scratch_dir("stress-power-cuts/cut")?;
     // The simulated hardware has its own flash.
     std::os::unix::fs::symlink(folder.join("state/sim"), state.join("sim"))?;
@@ -95,5 +97,5 @@ fn reopen(programs: &Path, folder: &Path, contents: &Contents) -> Result<Value> 
         state.join(name).parent().map(fs::create_dir_all).transpose()?;
         fs::write(state.join(name), bytes)?;
     }
-    settings(&Node::start(programs, &[], BOARD, &state)?)
+    settings(&Node::start(sideband, &[], BOARD, &state)?)
 }

@@ -13,11 +13,11 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Result, anyhow, ensure};
 
-use super::process::CpuTimer;
-use super::programs;
-use super::rack::{PASSWORD, command};
 use crate::background::Background;
-use crate::tools;
+use crate::process::CpuTimer;
+use crate::programs::Programs;
+use crate::rack::command;
+use crate::tools::{self, PASSWORD};
 use pldm::Pldm;
 use redfish::Redfish;
 
@@ -51,10 +51,9 @@ struct Cost {
 }
 
 /// Prints a table of its own, since each way has several figures.
-pub(super) fn compare() -> Result<()> {
+pub(super) fn compare(programs: &Programs) -> Result<()> {
     let folder = tools::scratch_dir("bench-amc-link")?;
-    // The simulator is not measured, so it need not be optimised.
-    let (tool, daemon) = (tools::build_programs(false)?.join("sideband"), programs::daemon()?);
+    let (tool, daemon) = (programs.tool()?, programs.daemon()?);
     tools::run(&mut command(&tool, &folder, "board gen ubb8 --out ."))?;
     let mut sim = command(&tool, &folder, "sim --state devices --link smbus:bus.sock");
     let mut sim = Background::start(&mut sim, folder.join("sim.log"))?;

@@ -11,11 +11,11 @@ use serde_json::Value;
 
 use crate::interop::Bench;
 use crate::tools;
+pub(super) use crate::tools::PASSWORD;
 
 const LISTEN: &str = "127.0.0.1:8443";
 pub(super) const URL: &str = "https://127.0.0.1:8443";
 pub(super) const USER: &str = "admin";
-pub(super) const PASSWORD: &str = "only-on-loopback";
 const PATIENCE: Duration = Duration::from_secs(90);
 
 pub(super) struct Daemon {

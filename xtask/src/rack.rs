@@ -8,42 +8,40 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::{Args, programs};
 use crate::background::Background;
-use crate::tools;
-
-pub(super) const PASSWORD: &str = "only-on-loopback";
+use crate::programs::Programs;
+use crate::tools::{self, PASSWORD};
 
 /// Accelerators on 400 kHz buses, each answering in 2 ms, and no other hardware.
 #[derive(Clone, Copy)]
-pub(super) struct Load {
-    pub(super) buses: usize,
-    pub(super) devices_a_bus: usize,
-    pub(super) sensors_a_device: usize,
+pub(crate) struct Load {
+    pub(crate) buses: usize,
+    pub(crate) devices_a_bus: usize,
+    pub(crate) sensors_a_device: usize,
 }
 
-pub(super) const REFERENCE: Load = Load { buses: 1, devices_a_bus: 8, sensors_a_device: 64 };
+pub(crate) const REFERENCE: Load = Load { buses: 1, devices_a_bus: 8, sensors_a_device: 64 };
 
-pub(super) struct Rack {
-    pub(super) bmc: Background,
+pub(crate) struct Rack {
+    pub(crate) bmc: Background,
     _sim: Background,
-    pub(super) folder: PathBuf,
+    pub(crate) folder: PathBuf,
     /// Without a path.
-    pub(super) url: String,
+    pub(crate) url: String,
     load: Load,
 }
 
 impl Load {
-    pub(super) fn devices(self) -> usize {
+    pub(crate) fn devices(self) -> usize {
         self.buses * self.devices_a_bus
     }
 
-    pub(super) fn scenario(self) -> String {
+    pub(crate) fn scenario(self) -> String {
         format!("[devices]\nanswer_ms = 2\nthermal_sensors = {}\n", self.sensors_a_device)
     }
 
     /// Makes the board `rack` in `folder`.
-    pub(super) fn write_board(self, tool: &Path, folder: &Path) -> Result<()> {
+    pub(crate) fn write_board(self, tool: &Path, folder: &Path) -> Result<()> {
         tools::run(&mut command(tool, folder, "board new rack --soc ast2600"))?;
         let mut board = String::new();
         for bus in 0..self.buses {
@@ -57,7 +55,7 @@ impl Load {
     }
 }
 
-pub(super) fn command(program: &Path, folder: &Path, arguments: &str) -> Command {
+pub(crate) fn command(program: &Path, folder: &Path, arguments: &str) -> Command {
     let mut command = Command::new(program);
     command.args(arguments.split_whitespace()).current_dir(folder).env("SIDEBAND_ADMIN_PASSWORD", PASSWORD);
     command
@@ -65,9 +63,9 @@ pub(super) fn command(program: &Path, folder: &Path, arguments: &str) -> Command
 
 impl Rack {
     /// Returns once every device has been attested and read.
-    pub(super) fn start(args: &Args, name: &str, load: Load) -> Result<Self> {
-        let folder = tools::scratch_dir(&format!("bench-{name}"))?;
-        let (tool, daemon) = (programs::tool(args)?, programs::daemon(args)?);
+    pub(crate) fn start(programs: &Programs, name: &str, load: Load) -> Result<Self> {
+        let folder = tools::scratch_dir(&format!("rack-{name}"))?;
+        let (tool, daemon) = (programs.tool()?, programs.daemon()?);
         load.write_board(&tool, &folder)?;
         tools::run(&mut command(&tool, &folder, "board gen rack --out ."))?;
         fs::write(folder.join("scenario.toml"), load.scenario())?;
@@ -90,28 +88,18 @@ impl Rack {
         Ok(Self { bmc, _sim: sim, folder, url, load })
     }
 
-    pub(super) fn curl(&self, url: &str) -> Command {
-        let mut curl = Command::new("curl");
-        curl.args([
-            "--silent",
-            "--show-error",
-            "--fail",
-            "--noproxy",
-            "*",
-            "--cacert",
-            "bmc/tls/cert.pem",
-            url,
-        ]);
-        curl.current_dir(&self.folder);
+    pub(crate) fn curl(&self, url: &str) -> Command {
+        let mut curl = tools::curl(&self.folder.join("bmc/tls/cert.pem"));
+        curl.arg(url).current_dir(&self.folder);
         curl
     }
 
-    pub(super) fn get(&self, path: &str) -> Result<String> {
+    pub(crate) fn get(&self, path: &str) -> Result<String> {
         tools::run(self.curl(&format!("{}{path}", self.url)).args(["--user", &format!("admin:{PASSWORD}")]))
     }
 
     /// Opens a session, and returns the header that carries its token.
-    pub(super) fn log_in(&self) -> Result<String> {
+    pub(crate) fn log_in(&self) -> Result<String> {
         let mut curl = self.curl(&format!("{}/redfish/v1/SessionService/Sessions", self.url));
         let login = json!({"UserName": "admin", "Password": PASSWORD}).to_string();
         let answer = tools::run(curl.args(["--include", "--json", &login]))?;
@@ -119,13 +107,13 @@ impl Rack {
     }
 
     /// The path of all a device's sensors, expanded.
-    pub(super) fn sensors_of(device: usize) -> String {
+    pub(crate) fn sensors_of(device: usize) -> String {
         format!("/redfish/v1/Chassis/OAM_{device}/Sensors?$expand=.")
     }
 
     /// The path of the last device's first sensor. Fails unless every sensor of every device has a fresh reading,
     /// since a daemon that has stopped reading would look fast and small.
-    pub(super) fn live_sensor(&self) -> Result<String> {
+    pub(crate) fn live_sensor(&self) -> Result<String> {
         let mut first = None;
         for device in 0..self.load.devices() {
             let collection: Value = serde_json::from_str(&self.get(&Self::sensors_of(device))?)?;

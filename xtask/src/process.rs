@@ -7,29 +7,29 @@ use std::fs;
 use anyhow::{Context, Result};
 
 /// A line of its `status`, such as `VmRSS`.
-pub(super) fn mebibytes(process: u32, field: &str) -> Result<f64> {
+pub(crate) fn mebibytes(process: u32, field: &str) -> Result<f64> {
     let status = fs::read_to_string(format!("/proc/{process}/status"))?;
     let line = status.lines().find_map(|line| line.strip_prefix(field)).context("no such field")?;
     Ok(line.trim_matches(|c: char| !c.is_ascii_digit()).parse::<f64>()? / 1024.0)
 }
 
 /// Sets `VmHWM` to the present level.
-pub(super) fn forget_peak(process: u32) -> Result<()> {
+pub(crate) fn forget_peak(process: u32) -> Result<()> {
     Ok(fs::write(format!("/proc/{process}/clear_refs"), "5")?)
 }
 
 /// Counts time on a processor, in user and kernel mode. Time spent waiting for one does not count.
-pub(super) struct CpuTimer {
+pub(crate) struct CpuTimer {
     process: u32,
     start: HashMap<OsString, u64>,
 }
 
 impl CpuTimer {
-    pub(super) fn start(process: u32) -> Result<Self> {
+    pub(crate) fn start(process: u32) -> Result<Self> {
         Ok(Self { process, start: nanoseconds_by_thread(process)? })
     }
 
-    pub(super) fn seconds(&self) -> Result<f64> {
+    pub(crate) fn seconds(&self) -> Result<f64> {
         let threads = nanoseconds_by_thread(self.process)?.into_iter();
         let spent = threads.map(|(thread, now)| now - self.start.get(&thread).unwrap_or(&0));
         Ok(spent.sum::<u64>() as f64 / 1e9)
