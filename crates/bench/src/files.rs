@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-pub use sideband_probe::files::*;
+pub use sideband_model::files::*;
 
 /// Opened before a long run, so that a wrong path costs nothing. Unless it is filled, it is left as it was.
 pub(crate) struct Destination {

@@ -21,8 +21,8 @@ use sideband_host::i2c::LinuxI2c;
 use sideband_host::identity::Identity;
 use sideband_host::linux::LinuxSystem;
 use sideband_host::{Claim, Service, driver};
+use sideband_model::files::{self, MAX_EVIDENCE_BYTES, MAX_PLATFORM_BYTES, MAX_ROOT_BYTES};
 use sideband_model::platform::{Bus, Medium, Platform, Sku};
-use sideband_probe::files::{self, MAX_EVIDENCE_BYTES, MAX_PLATFORM_BYTES, MAX_ROOT_BYTES};
 use sideband_store::Store;
 
 const SERIAL_BAUD: u32 = 115_200;

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
+use sideband_model::weight::weight_of_tree;
 
-use crate::weight::weight_of_tree;
 use crate::{ClientError, Redfish};
 
 /// Requests under way at a time. A BMC is small.

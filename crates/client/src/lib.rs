@@ -5,10 +5,8 @@ pub mod http;
 mod redfish;
 mod sse;
 mod tls;
-mod weight;
 
 pub use collection::AT_ONCE;
 pub use redfish::{Answer, ClientError, Payload, Redfish};
 pub use sse::{EventStream, EventTooLarge, ServerEvent};
 pub use tls::Trust;
-pub use weight::weight;

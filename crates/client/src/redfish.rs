@@ -8,10 +8,11 @@ use http_body_util::StreamBody;
 use hyper::body::{Bytes, Frame};
 use hyper::{Method, StatusCode, header};
 use serde_json::Value;
+use sideband_model::weight::weight;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::http::{self, Response, Url};
-use crate::{EventStream, Trust, weight};
+use crate::{EventStream, Trust};
 
 /// With nothing sent or received.
 const PATIENCE: Duration = Duration::from_secs(60);

@@ -2,8 +2,9 @@
 
 use std::collections::VecDeque;
 
+use sideband_model::weight::weight;
+
 use crate::http::{Problem, Response};
-use crate::weight;
 
 /// A metric report of 5,000 sensors fits.
 const MAX_EVENT_BYTES: usize = 4 << 20;

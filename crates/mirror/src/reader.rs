@@ -6,8 +6,9 @@ use std::time::Duration;
 use hyper::header::{self, HeaderName};
 use hyper::{Method, StatusCode};
 use serde_json::Value;
+use sideband_client::Trust;
 use sideband_client::http::{self, Connection, Problem, Response, Url};
-use sideband_client::{Trust, weight};
+use sideband_model::weight::weight;
 
 /// A metric report of 10,000 sensors fits.
 const MAX_ANSWER_BYTES: usize = 2 << 20;

@@ -1,7 +1,6 @@
 //! A link on a bench, with no board description: opening it, finding what is on it, and recording that as a twin.
 
 mod discovery;
-pub mod files;
 mod options;
 mod session;
 mod survey;

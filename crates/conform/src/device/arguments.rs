@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, SystemTime};
 
-use sideband_probe::files::{self, MAX_ROOT_BYTES};
+use sideband_model::files::{self, MAX_ROOT_BYTES};
 use sideband_wire::fru::MAX_IMAGE_BYTES;
 use tokio::time::{Instant, sleep, timeout};
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use serde_json::Value;
+use sideband_model::weight::weight;
 use tokio::time::Instant;
 
 use super::{Service, Trouble};
@@ -132,7 +133,7 @@ impl Tree {
             silences = if matches!(answer, Err(Trouble::Silent(_))) { silences + 1 } else { 0 };
             match answer {
                 Ok(body) if body.is_object() => {
-                    bytes += body.to_string().len();
+                    bytes += weight(body.to_string().as_bytes());
                     queue.extend(tree.add(uri, body).into_iter().filter(|link| seen.insert(link.clone())));
                 }
                 Ok(other) => drop(tree.unread.insert(uri, Trouble::Refused(shown(Some(&other))))),

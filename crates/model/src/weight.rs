@@ -13,7 +13,7 @@ pub fn weight(json: &[u8]) -> usize {
 }
 
 /// `name` is that of the property, if it is one.
-pub(crate) fn weight_of_tree(name: &str, tree: &Value) -> usize {
+pub fn weight_of_tree(name: &str, tree: &Value) -> usize {
     let own = LEAST_BYTES.max(name.len() + tree.as_str().map_or(0, str::len));
     own + match tree {
         Value::Array(items) => items.iter().map(|item| weight_of_tree("", item)).sum(),
