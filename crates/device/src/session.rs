@@ -5,6 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
 use sideband_bus::{CallError, Endpoint, Priority};
 use sideband_model::command::Command;
 use sideband_model::inventory::ModuleState;
@@ -101,18 +103,22 @@ impl<'a> Session<'a> {
 
     pub(crate) async fn run(&self, commands: &mut mpsc::Receiver<Command>) -> End {
         self.slot.set_state(ModuleState::Ready, None);
+        // Each has a waker of its own, so that a reading does not make all of them look for work.
+        let mut others = FuturesUnordered::from_iter([
+            events::run(self).boxed(),
+            control::serve(self, commands).boxed(),
+            update::agent::run(self).boxed(),
+            diagnostics::serve(self).map(|never| match never {}).boxed(),
+            self.watch_identity().boxed(),
+            self.keep_house().boxed(),
+            fru::watch(self.slot).boxed(),
+            self.attest_periodically().map(|never| match never {}).boxed(),
+            Vendor::poll_telemetry(self).map(|never| match never {}).boxed(),
+        ]);
         tokio::select! {
             biased;
             never = poll::run(self) => match never {},
-            end = events::run(self) => end,
-            end = control::serve(self, commands) => end,
-            end = update::agent::run(self) => end,
-            never = diagnostics::serve(self) => match never {},
-            end = self.watch_identity() => end,
-            end = self.keep_house() => end,
-            end = fru::watch(self.slot) => end,
-            never = self.attest_periodically() => match never {},
-            never = Vendor::poll_telemetry(self) => match never {},
+            end = others.select_next_some() => end,
         }
     }
 

@@ -50,7 +50,10 @@ impl Tagged {
 
     pub(crate) fn tag(&mut self) -> String {
         self.catch_up();
-        format!("\"{:016x}\"", self.hasher.finish())
+        let mut tag = [b'"'; 18];
+        // The lengths fit. `format!` would be a hundredth of a sensor's GET.
+        let _ = hex::encode_to_slice(self.hasher.finish().to_be_bytes(), &mut tag[1..17]);
+        str::from_utf8(&tag).unwrap_or_default().into()
     }
 
     fn catch_up(&mut self) {

@@ -18,6 +18,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use hyper::Method;
+use hyper::header::HeaderValue;
 use serde_json::Value;
 use sideband_service::Privilege;
 
@@ -27,6 +28,7 @@ use crate::resources::{Content, View};
 use crate::schema::link;
 
 const ANY: &str = "{}";
+const USUAL_SEGMENTS: usize = 12;
 
 pub(crate) type Work<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 type Lookup<T> = Arc<dyn Fn(&View, &[&str]) -> Option<T> + Send + Sync>;
@@ -148,8 +150,9 @@ impl Router {
 
     pub(crate) fn find<'a>(&'a self, view: &View, path: &'a str) -> Option<Found<'a>> {
         let path = trimmed(path);
-        let segments: Vec<_> = path.split('/').collect();
-        self.routes.iter().find_map(|route| {
+        let mut segments = Vec::with_capacity(USUAL_SEGMENTS);
+        segments.extend(path.split('/'));
+        self.routes.iter().filter(|route| route.segments.len() == segments.len()).find_map(|route| {
             let ids = route.ids_in(&segments)?;
             let mut content = (route.describe)(view, &ids)?;
             if let Content::Tree(Value::Object(fields)) = &mut content {
@@ -193,10 +196,10 @@ impl Route {
         route
     }
 
+    /// Of as many segments as the pattern has.
     fn ids_in<'a>(&self, segments: &[&'a str]) -> Option<Vec<&'a str>> {
         let pairs = || self.segments.iter().map(|ours| &**ours).zip(segments.iter().copied());
-        let matches = self.segments.len() == segments.len()
-            && pairs().rev().all(|(ours, theirs)| ours == ANY || ours == theirs);
+        let matches = pairs().rev().all(|(ours, theirs)| ours == ANY || ours == theirs);
         matches.then(|| pairs().filter(|(ours, _)| *ours == ANY).map(|(_, id)| id).collect())
     }
 
@@ -212,10 +215,15 @@ impl Route {
         }
     }
 
-    /// For the `Allow` header.
-    pub(crate) fn methods(&self) -> String {
+    /// For the `Allow` header. `more` is a method that another route takes at the same URI.
+    pub(crate) fn methods(&self, more: Option<&'static str>) -> HeaderValue {
+        const READS: &str = "GET, HEAD";
+        if self.read.is_some() && self.operations.is_empty() && more.is_none() {
+            return const { HeaderValue::from_static(READS) };
+        }
         let writes = self.operations.iter().map(|operation| operation.method.as_str());
-        self.read.map(|_| "GET, HEAD").into_iter().chain(writes).collect::<Vec<_>>().join(", ")
+        let all = Vec::from_iter(self.read.map(|_| READS).into_iter().chain(writes).chain(more));
+        all.join(", ").try_into().unwrap_or(HeaderValue::from_static(READS))
     }
 
     fn add<const N: usize, F: Future<Output = Outcome> + Send + 'static>(

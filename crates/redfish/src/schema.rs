@@ -1,5 +1,6 @@
 //! The DMTF schemas that we serve (DSP8010, release 2026.1), and the `$metadata` document that lists them.
 
+use hyper::header::HeaderValue;
 use serde_json::{Value, json};
 
 use crate::router::OemSchema;
@@ -111,9 +112,9 @@ impl Schema {
 }
 
 /// The `Link` header of a resource of this type.
-pub(crate) fn described_by(odata_type: &str) -> Option<String> {
+pub(crate) fn described_by(odata_type: &str) -> Option<HeaderValue> {
     let (namespace, _) = odata_type.strip_prefix('#')?.rsplit_once('.')?;
-    Some(["<http://redfish.dmtf.org/schemas/v1/", namespace, ".json>; rel=describedby"].concat())
+    ["<http://redfish.dmtf.org/schemas/v1/", namespace, ".json>; rel=describedby"].concat().try_into().ok()
 }
 
 pub(crate) fn link(uri: impl AsRef<str>) -> Value {

@@ -19,6 +19,10 @@ pub(super) fn build(cache: &Cache, architecture: &Architecture, program: &str) -
     cargo
         .env(format!("CC_{name}"), &compiler)
         .env(format!("CARGO_TARGET_{}_LINKER", name.to_uppercase()), &compiler);
+    if target.starts_with("armv7") {
+        // Thumb-2, as Debian's armhf has it. Rust's own Thumb target needs NEON, which the AST2600 lacks.
+        cargo.env(format!("CARGO_TARGET_{}_RUSTFLAGS", name.to_uppercase()), "-Ctarget-feature=+thumb-mode");
+    }
     // The daemon gets no feature that only the workstation tool asks for.
     cargo.env_remove("CARGO_RESOLVER_FEATURE_UNIFICATION");
     let libraries = tools::run(Command::new("rustc").args(["--print", "target-libdir", "--target", target]))?;

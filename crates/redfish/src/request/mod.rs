@@ -22,7 +22,7 @@ use crate::query::Query;
 use crate::render::{follow, not_a_collection, render_tagged, tree_of};
 use crate::resources::{Content, Site, View, events, sessions};
 use crate::router::{Access, trimmed};
-use crate::{etag, messages, schema};
+use crate::{etag, messages};
 pub(crate) use change::Turns;
 pub(crate) use response::Unsent;
 use response::{EVENT_STREAM, JSON, Response, XML, with_headers};
@@ -75,15 +75,15 @@ async fn dispatch(
 
     let view = site.view(caller.as_ref());
     let found = view.find(path).ok_or_else(|| Failure::not_found(path))?;
-    let methods = found.route.methods() + if is_sessions { ", POST" } else { "" };
+    let methods = found.route.methods(is_sessions.then_some("POST"));
     let Some(access) = found.route.access(&head.method) else {
         return Err(Failure::new(StatusCode::METHOD_NOT_ALLOWED, &messages::OPERATION_NOT_ALLOWED, &[])
-            .with_header(header::ALLOW, &methods));
+            .with_header(header::ALLOW, methods.to_str().unwrap_or_default()));
     };
     if !found.admits(&view, access) {
         return Err(Failure::forbidden());
     }
-    let response = match (found.route.operation(&head.method), &caller, access, found.content) {
+    let mut response = match (found.route.operation(&head.method), &caller, access, found.content) {
         (Some(operation), Some(caller), Access::Needs(privilege) | Access::OwnerOr(privilege), _) => {
             // Boxed, so that every connection does not carry room for it.
             let change = async {
@@ -109,7 +109,8 @@ async fn dispatch(
         (.., Content::File(file)) => Box::pin(file.respond(site, client.clone())).await?,
         (.., content) => read(&view, content, &query, &head.headers)?,
     };
-    Ok(with_headers(response, [(header::ALLOW, methods)]))
+    response.headers_mut().insert(header::ALLOW, methods);
+    Ok(response)
 }
 
 fn read(view: &View, mut content: Content, query: &Query, headers: &HeaderMap) -> Result<Response, Failure> {
@@ -123,21 +124,21 @@ fn read(view: &View, mut content: Content, query: &Query, headers: &HeaderMap) -
             content = follow(view, member).ok_or_else(Failure::forbidden)?;
         }
     }
-    let schema = content.odata_type().and_then(schema::described_by);
+    let schema = content.described_by();
     if schema.is_none() && !query.is_empty() {
         return Err(Failure::bad_request(&messages::QUERY_NOT_ON_RESOURCE, &[]));
     }
     let mut body = render_tagged(view, &content, query)?;
     let tag = content.etag().filter(|_| query.expand.levels == 0).unwrap_or_else(|| body.tag());
-    let response = if etag::is_cached(headers, &tag) {
+    let mut response = if etag::is_cached(headers, &tag) {
         response::whole(StatusCode::NOT_MODIFIED, media_type, Bytes::new())
     } else {
         response::whole(StatusCode::OK, media_type, view.site.unsent.admit(body.bytes)?)
     };
-    Ok(with_headers(
-        response,
-        [(header::ETAG, tag)].into_iter().chain(schema.map(|link| (header::LINK, link))),
-    ))
+    for (name, value) in [(header::ETAG, tag.try_into().ok()), (header::LINK, schema)] {
+        value.map(|value| response.headers_mut().insert(name, value));
+    }
+    Ok(response)
 }
 
 fn check_headers(Parts { headers, method, .. }: &Parts) -> Result<(), Failure> {

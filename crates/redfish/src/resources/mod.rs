@@ -4,8 +4,9 @@ mod site;
 mod status;
 mod timestamp;
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
+use hyper::header::HeaderValue;
 use serde_json::Value;
 
 use crate::call::Outcome;
@@ -116,6 +117,13 @@ impl Content {
             Self::Sensor(..) => Some(&SENSOR),
             _ => None,
         }
+    }
+
+    /// Its `Link` header. A sensor's is made once, since sensors are most of what is asked for.
+    pub(crate) fn described_by(&self) -> Option<HeaderValue> {
+        static SENSOR: OnceLock<Option<HeaderValue>> = OnceLock::new();
+        let make = || schema::described_by(self.odata_type()?);
+        if let Self::Sensor(..) = self { SENSOR.get_or_init(make).clone() } else { make() }
     }
 
     /// Only a resource that takes PATCH carries its own.
