@@ -26,7 +26,6 @@ impl File {
     /// Of these flags, the value 1 means MessagePack and 2 gzip.
     pub const ENCODING: u16 = 0b11;
     pub const CHECKSUM_PRESENT: u16 = 1 << 2;
-    pub const DYNAMIC: u16 = 1 << 4;
     pub const RESIDENT: u16 = 1 << 5;
 }
 

@@ -72,10 +72,6 @@ impl VersionList {
         let crc32 = Some(crc32(&Self { versions: versions.clone(), crc32: None }.encode()));
         Self { versions, crc32 }
     }
-
-    pub fn is_intact(&self) -> bool {
-        *self == Self::new(self.versions.clone())
-    }
 }
 
 impl Wire for VersionList {

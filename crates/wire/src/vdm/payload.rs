@@ -66,7 +66,6 @@ pub struct Sample {
 
 impl Sample {
     pub const UUID: u8 = 0xfe;
-    pub const TIMESTAMP: u8 = 0xff;
     const LENGTH_IS_PLAIN: u8 = 0x80;
 }
 
