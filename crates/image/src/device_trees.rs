@@ -44,7 +44,9 @@ fn dtc(board: &Board, source: &str, extra_nodes: &str) -> Result<Vec<u8>> {
     })?;
     if !output.status.success() {
         let said = String::from_utf8_lossy(&output.stderr);
-        return Err(Error::Refused(format!("dtc refuses {source}:\n{}", said.trim_end())));
+        let help =
+            if board.wiring().is_outline { "\nhelp: name a Linux tree with `--kernel DIR`" } else { "" };
+        return Err(Error::Refused(format!("dtc refuses {source}:\n{}{help}", said.trim_end())));
     }
     Ok(output.stdout)
 }

@@ -40,7 +40,7 @@ macro_rules! faults {
 }
 
 faults! {
-    Silent "silent" Lasting "answers nothing; on a bridge, nothing behind it answers either",
+    Silent "silent" Lasting "answers nothing, and passes nothing on",
     Removed "removed" Restarting "is pulled out, with its FRU",
     Reset "reset" Momentary "restarts once; a bridge too",
     SlowBoot "slow-boot" Restarting "has a readable FRU 20 s before its firmware answers",
@@ -62,8 +62,8 @@ faults! {
     Overheat "overheat" Lasting "heats past its critical thresholds",
     FullLoad "full-load" Lasting "works as hard as it can",
     Idle "idle" Lasting "has no work",
-    Stall "stall" Lasting "stands still, if it is a fan",
-    Pressed "pressed" Lasting "is held down, if it is a button or a switch",
+    Stall "stall" Lasting "stands still, as a fan can",
+    Pressed "pressed" Lasting "is held down, as a button or a switch can be",
     LinkDown "link-down" Lasting "has one link down",
     StuckCap "stuck-cap" Lasting "accepts a power cap and never applies it",
     GpuError "gpu-error" Momentary "sends a vendor error event",

@@ -31,12 +31,20 @@ enum Action {
     PowerOn,
     /// Give a fault to a slot's device, a bridge, or a part of the board such as a fan, a sensor or a button
     Fault {
+        /// A slot, a bridge or a part of the board
+        #[arg(value_name = "TARGET")]
         slot: String,
         /// Such as silent, overheat or bad-signature. `sideband inject faults` lists them
         name: Fault,
     },
     /// End one of its faults, or all
-    Clear { slot: String, name: Option<Fault> },
+    Clear {
+        /// A slot, a bridge or a part of the board
+        #[arg(value_name = "TARGET")]
+        slot: String,
+        /// Without it, all of them end
+        name: Option<Fault>,
+    },
     /// List the faults
     Faults,
 }

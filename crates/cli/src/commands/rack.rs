@@ -33,6 +33,7 @@ pub(crate) struct Args {
     /// An example board's name, or a board's folder
     #[arg(default_value = "arm-node")]
     board: String,
+    /// How many to start
     #[arg(long, value_name = "COUNT", default_value_t = 36, value_parser = clap::value_parser!(u16).range(1..=99))]
     nodes: u16,
     /// The first node's port, from which the others count up. With 0, each takes any free one

@@ -36,7 +36,7 @@ async fn link(session: &Session<'_>) -> Finding {
         }
     }
     let mean = (start.elapsed() / ROUND_TRIPS).as_millis();
-    (Verdict::Passed, format!("{ROUND_TRIPS} round trips to EID {eid}, of {mean} ms each"))
+    (Verdict::Passed, format!("{ROUND_TRIPS} round trips to {eid}, of {mean} ms each"))
 }
 
 async fn identity(session: &Session<'_>) -> Finding {

@@ -14,6 +14,7 @@ use crate::output::{self, Outcome, printable};
 pub(super) struct NewArgs {
     /// The folder to make. Its name, less any `meta-`, names the board
     folder: PathBuf,
+    /// The BMC's chip
     #[arg(long, ignore_case = true, value_parser = soc_parser())]
     soc: Soc,
 }

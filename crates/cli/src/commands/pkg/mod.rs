@@ -156,7 +156,8 @@ impl Output {
         let size = write().inspect_err(|_| drop(std::fs::remove_file(&draft)));
         let size = size.with_context(|| format!("cannot write {}", self.out.display()))?;
         let (count, damage) = (package.components.len(), self.damage.described());
-        print(&format!("wrote {}: {size} bytes, {count} components{damage}\n", self.out.display()))?;
+        let plural = if count == 1 { "" } else { "s" };
+        print(&format!("wrote {}: {size} bytes, {count} component{plural}{damage}\n", self.out.display()))?;
         Ok(Outcome::Good)
     }
 }

@@ -16,6 +16,7 @@ const MAX_OVERLAP: u64 = 16;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
+    /// A PLDM update package
     file: PathBuf,
     /// Print one JSON document
     #[arg(long)]

@@ -43,6 +43,7 @@ pub(super) struct Login {
 #[derive(clap::Args)]
 #[group(skip)]
 struct Credentials {
+    /// The account on the BMC
     #[arg(long, env = "SIDEBAND_USER", default_value = "admin")]
     user: String,
     /// Other users of this machine can see an argument. Without any, it is asked for

@@ -106,6 +106,7 @@ async fn examine(tree: Tree<'_>, chassis: &Value, integrities: &[Value]) -> Resu
             }
             Some("Success") => "passed",
             Some("Failed") => "failed",
+            None if text(integrity, "Status/State") == Some("Starting") => "pending",
             _ => "unverified",
         }
     });
