@@ -81,6 +81,7 @@ impl Board {
             trees.get(variant.dts.as_ref().map(|(name, _)| name).or(base_dts.as_ref())?)?.as_ref()
         };
         resolve_skus(&mut platform, &variants, &knobs, tree_of, report);
+        resolve::check_size(&platform, description, report);
         derive_fan_knobs(&mut knobs, &variants, report);
 
         let wirings: Vec<_> = trees.values().flatten().map(|(wiring, _)| wiring).collect();

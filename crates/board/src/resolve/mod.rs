@@ -9,12 +9,14 @@ mod hardware;
 mod host;
 mod i2c;
 mod quirks;
+mod size;
 mod thermal;
 mod trust;
 mod update;
 
 pub(crate) use quirks::quirks;
 use sideband_model::platform::{Hardware, Item, Sku};
+pub(crate) use size::check_size;
 pub(crate) use trust::attestation;
 pub(crate) use update::update;
 

@@ -239,3 +239,15 @@ fn an_import_is_bounded_in_bytes_and_records() {
     assert!(import(&["half.json", "half.json"]).status.success());
     assert_refused(&import(&["half.json", "half.json", "one.json"]), "limit of 4096 entries");
 }
+
+#[test]
+fn a_platform_file_that_the_daemon_would_refuse_is_reported() {
+    fn with_references(rig: &Rig, length: usize) -> &Rig {
+        for (name, length) in [("a", 3 * MIB), ("b", 3 * MIB), ("c", length)] {
+            rig.write(&format!("reference/{name}.json"), format!("\"{}\"", "x".repeat(length)));
+        }
+        rig
+    }
+    let room = 8 * MIB - with_references(&Rig::new(), 0).generated("platform.json").len();
+    assert_limit(room, "the daemon's limit of 8 MiB", with_references);
+}
