@@ -302,16 +302,19 @@ mod tests {
 
     use super::*;
 
-    #[test]
-    fn slots_beyond_64_and_parts_beyond_255_are_left_out() {
-        let slot = |number| Slot {
+    fn slot(number: u8) -> Slot {
+        Slot {
             name: format!("OAM_{number}"),
             processor: format!("GPU_{number}"),
             label: String::new(),
             kind: SlotKind::Module,
             attachment: Attachment { bus: "smbus".into(), bridge: None, address: None, static_eid: None },
             fru: FruSource::Device,
-        };
+        }
+    }
+
+    #[test]
+    fn slots_beyond_64_and_parts_beyond_255_are_left_out() {
         let inventory = Inventory::new(&Vec::from_iter((0..70).map(slot)), WallClock::unset());
         let link = |instance| model::Entity {
             kind: EntityKind::Link,
@@ -333,5 +336,26 @@ mod tests {
         // The card holds the controller too.
         assert_eq!(Vec::from_iter(held), [(CARD, 1 + 64), (entity(MODULE, 64, IN_CARD), 255)]);
         assert_eq!(layout.health.len(), 2 + 64 + 255);
+    }
+
+    #[test]
+    fn temperatures_and_powers_of_a_slot_beyond_499_are_left_out() {
+        let sensor = |id: u16| {
+            Sensor::new(SensorInfo {
+                id: id.to_string(),
+                name: id.to_string(),
+                quantity: if id < 250 { Quantity::Celsius } else { Quantity::Watts },
+                entity: None,
+                entity_kind: None,
+                min: None,
+                max: None,
+                thresholds: model::Thresholds::default(),
+                stale_after: std::time::Duration::ZERO,
+            })
+        };
+        let inventory = Inventory::new(&[slot(0)], WallClock::unset());
+        inventory.update("OAM_0", |module| module.sensors = (0..500).map(sensor).collect());
+        let layout = Layout::describe(&inventory, &mut Platform::default());
+        assert_eq!(Vec::from_iter(layout.numeric.into_keys()), Vec::from_iter(1001..1500));
     }
 }

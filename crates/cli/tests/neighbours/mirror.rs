@@ -178,3 +178,23 @@ async fn an_event_over_4_mib_drops_the_stream_and_is_not_asked_for_again() {
         }
     }
 }
+
+#[tokio::test]
+async fn no_page_is_read_after_16384_members() {
+    let rig = Rig::start(&["A"], |path, _| {
+        let page = json!({"Members": vec![0; 4096], "Members@odata.nextLink": format!("{CHASSIS}/A")});
+        (id_of(path)? == "A").then(|| answer(200, page))
+    });
+    assert_eq!(rig.await.chassis("A").unwrap()["Members"].as_array().unwrap().len(), 16_384);
+}
+
+#[tokio::test]
+async fn a_restart_keeps_128_resources_with_properties_of_200_bytes() {
+    let ids = Vec::from_iter((0..129).map(|id| id.to_string()));
+    let body = json!({"Name": "x".repeat(200), "Model": "x".repeat(201)});
+    let say = move |path: &str, _: &str| id_of(path).map(|_| answer(200, &body));
+    let rig = Rig::start(&Vec::from_iter(ids.iter().map(String::as_str)), say).await;
+    let (last, outline) = (rig.chassis("128").unwrap(), rig.mirror.outline());
+    assert_eq!((outline.len(), last["Model"].as_str().map(str::len)), (128, Some(201)));
+    assert_eq!((&outline[127]["Name"], outline[127].get("Model")), (&last["Name"], None));
+}

@@ -95,3 +95,12 @@ fn a_capture_cannot_be_made_larger_than_64_mib() {
 fn a_rack_has_99_nodes_at_most() {
     assert_ends(TempDir::new().unwrap().path(), "rack --first-port 0 --nodes 100", 2, "100 is not in 1..=99");
 }
+
+#[test]
+fn the_fru_of_probe_is_bounded() {
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join("large"), vec![0; 65_537]).unwrap();
+    for file in ["large", "/dev/zero"] {
+        assert_ends(folder.path(), &format!("probe smbus:bus --fru {file}"), 2, "limit of 65536 bytes");
+    }
+}

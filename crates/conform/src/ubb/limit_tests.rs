@@ -25,6 +25,14 @@ fn link(number: usize) -> Value {
     json!({"@odata.id": format!("{ROOT}/{number}")})
 }
 
+fn measured_at(target: &str) -> Value {
+    json!({
+        "@odata.type": "#ComponentIntegrity.v1_2_0.ComponentIntegrity",
+        "ComponentIntegrityType": "SPDM",
+        "Actions": {"#ComponentIntegrity.SPDMGetSignedMeasurements": {"target": target}},
+    })
+}
+
 impl<F: AsyncFn(usize) -> Result<Value, Trouble>> Service for Numbered<F> {
     async fn get(&self, uri: &str) -> Result<Value, Trouble> {
         let Some(number) = uri.strip_prefix(ROOT).unwrap().strip_prefix('/') else {
@@ -36,9 +44,13 @@ impl<F: AsyncFn(usize) -> Result<Value, Trouble>> Service for Numbered<F> {
         (self.resource)(number.parse().unwrap()).await
     }
 
-    async fn post(&self, _: &str, _: &Value) -> Result<Value, Trouble> {
+    async fn post(&self, uri: &str, _: &Value) -> Result<Value, Trouble> {
         self.posts.set(self.posts.get() + 1);
-        Err(Trouble::Forbidden("403".into()))
+        Err(if uri == "/silent" {
+            Trouble::Silent("no answer".into())
+        } else {
+            Trouble::Forbidden("403".into())
+        })
     }
 }
 
@@ -97,13 +109,7 @@ async fn a_walk_ends_after_eight_silences_in_a_row() {
 
 #[tokio::test(start_paused = true)]
 async fn only_64_devices_are_asked_for_measurements() {
-    let device = async |_| {
-        Ok(json!({
-            "@odata.type": "#ComponentIntegrity.v1_2_0.ComponentIntegrity",
-            "ComponentIntegrityType": "SPDM",
-            "Actions": {"#ComponentIntegrity.SPDMGetSignedMeasurements": {"target": "/measure"}},
-        }))
-    };
+    let device = async |_| Ok(measured_at("/measure"));
     for rule in ["UBB-8", "UBB-9"] {
         let (report, _, posts) = walk(65, rule, device).await;
         assert_eq!(posts, 64);
@@ -120,4 +126,10 @@ async fn a_get_is_unanswered_after_20_seconds_and_an_action_after_60() {
     assert_eq!(start.elapsed().as_secs(), 20);
     assert!(matches!(Service::post(&client, ROOT, &json!({})).await, Err(Trouble::Silent(_))));
     assert_eq!(start.elapsed().as_secs(), 20 + 60);
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_action_is_tried_after_two_silent_ones() {
+    let (report, _, posts) = walk(3, "UBB-8", async |_| Ok(measured_at("/silent"))).await;
+    assert_eq!((posts, report.count(Verdict::Fail)), (2, 1));
 }

@@ -215,3 +215,21 @@ async fn a_factory_reset_does_not_switch_the_host_on() {
     rig.reboot().await;
     assert_eq!((rig.is_on(), rig.board().host.as_ref().unwrap().restore), (false, AlwaysOn));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_graceful_shutdown_is_awaited_for_300_seconds() {
+    let rig = Rig::arm_node().await;
+    rig.inject("host", Fault::Silent);
+    let start = tokio::time::Instant::now();
+    let failure = rig.power(GracefulShutdown).await.unwrap_err().to_string();
+    assert_eq!((&*failure, rig.is_on()), ("the host did not shut down in 300 s", true));
+    assert!((300..302).contains(&start.elapsed().as_secs()), "{:?}", start.elapsed());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_ninth_command_that_would_wait_is_refused() {
+    let rig = Rig::arm_node().await;
+    let mut expected = vec![Ok(()); 8];
+    expected.push(Err(BoardRefusal::NotNow("8 commands are already waiting".into())));
+    assert_eq!(join_all((0..9).map(|_| rig.act(BoardAction::Identify(true)))).await, expected);
+}

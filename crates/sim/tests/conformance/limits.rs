@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use serde_json::Value;
 use sideband_attest::Policy;
 use sideband_conform::Profile::Reviewed;
 use sideband_conform::Verdict::{Fail, Skipped};
@@ -47,6 +48,39 @@ fn endless_pdrs(request: &[u8], size: usize, delay: Duration) -> Act {
         [&handles[..], &[flag], &((end - start) as u16).to_le_bytes(), &record[start..end]].concat();
     part.extend((flag == 4).then(|| crc8(&record)));
     Act::Answer(part, delay)
+}
+
+/// Answers GetPDR from `count` small records of one type, each in one part.
+fn pdrs(request: &[u8], count: u8, kind: u8, body: impl Fn(u8) -> Vec<u8>) -> Act {
+    let &[1, _, 2, 0x51, handle, 0, 0, 0, ..] = request else { return Act::Pass };
+    let (next, body) = ((handle + 1) % count, body(handle));
+    let part = [next, 0, 0, 0, 0, 0, 0, 0, 5, 10 + body.len() as u8, 0];
+    let header = [handle, 0, 0, 0, 1, kind, 0, 0, body.len() as u8, 0];
+    Act::Answer([&part[..], &header, &body].concat(), Duration::ZERO)
+}
+
+/// A card with so many containers, one in another.
+async fn nested(containers: u8) -> Bench {
+    let entity = |level| [68, 0, 1, 0, level, 0];
+    let holding = move |level| [&[level + 1, 0, 0][..], &entity(level), &[1], &entity(level + 1)].concat();
+    card(move |request| pdrs(request, containers, 15, holding)).await
+}
+
+async fn with_vendor_sets(count: u8) -> Bench {
+    card(move |request| match *request {
+        [0, _, 6, selector] if selector < count => {
+            Act::Control(vec![if selector + 1 == count { 0xff } else { selector + 1 }, 0, 0, 1, 0, selector])
+        }
+        _ => Act::Pass,
+    })
+    .await
+}
+
+/// Of the first endpoint, as `--json` gives it.
+async fn survey(bench: &Bench) -> Value {
+    sleep(Duration::from_secs(1)).await;
+    let found = bench.session.discover().await.unwrap();
+    serde_json::to_value(bench.session.survey(&found[0], &Policy::default(), &[]).await.0).unwrap()
 }
 
 /// The problems of the first endpoint, and its twin.
@@ -186,5 +220,66 @@ fn a_scenario_has_1000_sensors_and_a_year_at_most() {
             parse(limit).is_ok() && parse(limit + 1).unwrap_err().contains(&format!("to {limit}")),
             "{key}"
         );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn probe_lists_64_problems() {
+    let (problems, _) = probe(&card(|request| pdrs(request, 100, 15, |_| Vec::new())).await).await;
+    assert_eq!(Vec::from_iter(problems.lines().skip(64)), ["problems after the first 64 are not listed"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn probe_gives_up_a_pdr_that_goes_on_beyond_4_kib() {
+    // It is read 256 bytes at a time.
+    for (size, read) in [(4096, 4096), (60_000, 4096 + 256)] {
+        let bench = card(move |request| match request {
+            [1, _, 2, 0x51, 0 | 1, 0, 0, 0, ..] => endless_pdrs(request, size, Duration::ZERO),
+            _ => Act::Pass,
+        });
+        let (problems, twin) = probe(&bench.await).await;
+        assert_eq!((twin.pdrs[0].bytes.len(), problems.contains("PDR 0 did not end")), (read, size > read));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn probe_gives_up_tables_that_go_on_beyond_16_and_64_kib() {
+    let act = |request: &[u8]| match request {
+        [1, _, 4, 1] => Act::Answer([&[1, 0, 0, 0, 0, 0][..], &[0xff; 12]].concat(), Duration::ZERO),
+        [1, _, 4, 2, ..] | [1, _, 5, 5, ..] => {
+            Act::Answer([&[1, 0, 0, 0, 2][..], &[0; 1024]].concat(), Duration::ZERO)
+        }
+        _ => Act::Pass,
+    };
+    let (sku, scenario) = (flat(1).default_sku, "devices.downstream_devices = true");
+    let bench = Bench::through(&sku, scenario, &[0x30], |link| Arc::new(Tampered { link, act })).await;
+    let (problems, _) = probe(&bench).await;
+    for says in ["FRU table does not end within 16384 bytes", "Parameters does not end within 65536 bytes"] {
+        assert!(problems.contains(says), "{problems}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn probe_shows_a_part_inside_over_16_others_at_the_top() {
+    for (containers, at_the_top) in [(16, 1), (17, 2)] {
+        assert_eq!(survey(&nested(containers).await).await["entities"].as_array().unwrap().len(), at_the_top);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn probe_lists_16_vendor_command_sets() {
+    assert_eq!(survey(&with_vendor_sets(17).await).await["mctp"]["vendors"].as_array().unwrap().len(), 16);
+}
+
+#[tokio::test(start_paused = true)]
+async fn over_32_nested_containers_or_vendor_command_sets_fail() {
+    for count in [32, 33] {
+        for (bench, rule, says) in [
+            (nested(count).await, "PLDM-8", "part of a loop"),
+            (with_vendor_sets(count).await, "VDM-1", "got no end"),
+        ] {
+            let said = complaints(&judge(&bench, rule).await).join("\n");
+            assert_eq!(said.contains(says), count > 32, "{rule}: {said}");
+        }
     }
 }

@@ -20,6 +20,8 @@ pub(crate) enum Act {
     Replace(Vec<u8>, Duration),
     /// A PLDM command succeeds with this body, after so long.
     Answer(Vec<u8>, Duration),
+    /// An MCTP control command succeeds with this body.
+    Control(Vec<u8>),
 }
 
 pub(crate) struct Tampered<F> {
@@ -81,6 +83,9 @@ impl<F: Fn(&[u8]) -> Act + Sync> Flow for TamperedFlow<'_, F> {
             Act::Pass => self.unsent = Some(message.into()),
             Act::Ignore => {}
             Act::Replace(request, delay) => (self.unsent, self.delay) = (Some(request), delay),
+            Act::Control(body) => {
+                self.answer = Some([&[0, message[1] & 0x1f, message[2], 0][..], &body].concat())
+            }
             Act::Answer(body, delay) => {
                 let header = [message[0], message[1] & 0x1f, message[2], message[3], 0];
                 (self.answer, self.delay) = (Some([&header[..], &body].concat()), delay);

@@ -1,10 +1,13 @@
 use ring::hmac;
 use sideband_model::board::BoardCommands;
+use sideband_model::command::Commands;
+use sideband_model::inventory::{Asset, Entity, EntityKind, PowerCap};
 use sideband_service::{ADMIN, AccountChange, Caller, SecretsChange};
 use sideband_store::Store;
 
 use super::*;
 use crate::ipmi::Controller;
+use crate::samples::SLOT;
 
 const PEER: SocketAddr = SocketAddr::new(IpAddr::V4(std::net::Ipv4Addr::LOCALHOST), 1000);
 const PASSWORD: &str = "for-ipmi-only";
@@ -221,4 +224,33 @@ async fn a_change_beyond_16_under_way_is_refused_as_busy() {
         unfinished.push(orders.recv().await.unwrap());
     }
     assert_eq!(identify(17), Err(Code(0xc0)));
+}
+
+#[tokio::test]
+async fn a_power_limit_is_given_up_after_5_seconds() {
+    let ((mut sessions, _folder), (parts, _state)) = (rig().await, crate::lan::rig::parts(0));
+    let card = Entity { kind: EntityKind::Card, instance: 0, name: None, parent: None, groups: Vec::new() };
+    let (id, name, present) = ("Cap".into(), "Cap".into(), Some(400.0));
+    let cap = PowerCap { id, name, entity: Some(0), min: 100.0, max: 700.0, default: None, present };
+    parts.inventory.update(SLOT, |module| (module.entities, module.power_caps) = ([card].into(), vec![cap]));
+    let (commands, _unread) = Commands::new([SLOT]);
+    let mut controller = Controller::new(crate::Parts { commands, ..parts }, [9; 16]);
+    let mut client = log_in(&mut sessions, "op", PASSWORD).unwrap();
+    client.code(&mut sessions, &RAISE);
+    let Ok(Received::Change(ticket, _)) = client.send(&mut sessions, &CYCLE) else { panic!() };
+    tokio::time::pause();
+    let start = Instant::now();
+    assert_eq!(controller.start(&ticket, Change::LimitPower(false)), Ok(()));
+    assert_eq!((controller.next_response().await.1.code, start.elapsed().as_secs()), (Code(0xd5), 5));
+}
+
+#[tokio::test]
+async fn a_fru_field_is_cut_at_63_characters() {
+    let (parts, _state) = crate::lan::rig::parts(0);
+    let asset = Asset { model: Some("x".repeat(64)), ..Asset::default() };
+    parts.inventory.update(SLOT, |module| module.asset = Some(asset));
+    let sessions = Sessions::new(parts.service.clone(), [9; 16]);
+    let image =
+        Controller::new(parts, [9; 16]).read(Read::Fru { device: 1, offset: 0, count: 200 }, &sessions);
+    assert_eq!(image.data.split(|byte| *byte != b'x').map(<[u8]>::len).max(), Some(63));
 }

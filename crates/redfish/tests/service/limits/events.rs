@@ -89,6 +89,9 @@ async fn a_definition_is_taken_at_each_limit_and_refused_beyond_it() {
     let rig = Rig::start().await;
     let with = |name: &str, value: Value| json!({"MetricProperties": [CORE], name: value});
     let every = |seconds: u32| with("Schedule", json!({"RecurrenceInterval": format!("PT{seconds}S")}));
+    let metric =
+        |length| with("Metrics", json!([{"MetricId": "a".repeat(length), "MetricProperties": [CORE]}]));
+    let wildcard = |length| with("Wildcards", json!([{"Name": "A", "Values": ["a".repeat(length)]}]));
     // Each takes a step for its pattern, and one for each value.
     let steps = |plain: usize| {
         let patterns = [vec![CORE.replace("OAM_0", "{A}"); 23], vec![CORE.into(); plain]].concat();
@@ -101,6 +104,10 @@ async fn a_definition_is_taken_at_each_limit_and_refused_beyond_it() {
         (steps(2049 - 23 * 89), "400 PropertyValueError"),
         (with("Id", "a".repeat(64).into()), "201"),
         (with("Id", "a".repeat(65).into()), "400 PropertyValueFormatError"),
+        (metric(64), "201"),
+        (metric(65), "400 PropertyValueError"),
+        (wildcard(64), "201"),
+        (wildcard(65), "400 PropertyValueError"),
         (every(0), "400 PropertyValueOutOfRange"),
         (every(1), "201"),
         (every(86_400), "201"),
@@ -127,4 +134,44 @@ async fn wildcards_that_are_repeated_do_not_multiply_memory() {
             json!({"MetricProperties": [format!("/redfish/v1/Chassis/{rest}")], "Wildcards": wildcards});
         assert_eq!(rig.outcome("POST", DEFINITIONS, &body).await, "400 PropertyValueError");
     }
+}
+
+#[tokio::test]
+async fn a_test_event_has_arguments_of_300_bytes_and_a_message_of_300_characters() {
+    let (rig, action) = (Rig::start().await, format!("{SERVICE}/Actions/EventService.SubmitTestEvent"));
+    let mut stream = Stream::open(&rig, "", "").await;
+    for (argument, status) in [("é".repeat(150) + "a", "400"), ("é".repeat(150), "200")] {
+        let (id, text) = ("Update.1.3.UpdateSuccessful", "ü".repeat(301));
+        let event = json!({"MessageId": id, "MessageArgs": [argument, "1"], "Message": text});
+        assert!(rig.outcome("POST", &action, &event).await.starts_with(status));
+    }
+    let event = &stream.next().await.unwrap().1["Events"][0];
+    assert!(event["Message"].as_str().unwrap().ends_with(&format!(" {}…", "ü".repeat(300))), "{event}");
+}
+
+#[tokio::test]
+async fn the_last_16_reports_wait_for_a_slow_subscriber() {
+    let (rig, listener, clock) = (Rig::start().await, Listener::new().await, Clock::stop());
+    subscribe(&rig, listener.url("http"), json!({"EventFormatType": "MetricReport"})).await;
+    let define = async |id: &str| {
+        let definition = json!({
+            "Id": id, "MetricProperties": [CORE],
+            "Schedule": {"RecurrenceInterval": "PT1S"}, "ReportActions": ["RedfishEvent"],
+        });
+        rig.create(DEFINITIONS, definition).await
+    };
+    let definitions = [define("A").await, define("B").await, define("C").await, define("D").await];
+    for _ in 0..6 {
+        clock.pass(&rig, 1).await;
+    }
+    for uri in definitions {
+        assert!(rig.send("DELETE", &uri, BASIC, "").await.status < 300);
+    }
+    // One was on its way all that time.
+    for _ in 0..1 + 16 {
+        assert_eq!(listener.take("200 OK").await.1["Id"].as_str().map(str::len), Some(1));
+    }
+    define("Next").await;
+    clock.pass(&rig, 1).await;
+    assert_eq!(listener.take("200 OK").await.1["Id"], "Next");
 }

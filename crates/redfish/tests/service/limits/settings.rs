@@ -4,6 +4,7 @@ use futures_util::FutureExt;
 use serde_json::json;
 use sideband_model::inventory::NetworkReport;
 use sideband_model::network::{NetworkStatus, Port};
+use sideband_service::Protocol;
 use tokio::io::AsyncBufReadExt;
 
 use crate::clock::Clock;
@@ -85,5 +86,27 @@ async fn the_networks_lists_and_names_and_the_asset_tag_are_bounded() {
             let outcome = rig.outcome("PATCH", &format!("/redfish/v1/{path}"), &body).await;
             assert!(outcome.starts_with(status), "{body}: {outcome}");
         }
+    }
+}
+
+#[tokio::test]
+async fn the_secrets_for_ipmi_and_snmp_and_an_ipmi_users_name_are_bounded() {
+    let rig = Rig::start().await;
+    for protocol in [Protocol::Ipmi, Protocol::Snmp] {
+        rig.service.protocols().offer(protocol, |_| ());
+    }
+    let add = async |length| {
+        let account = json!({"UserName": "a".repeat(length), "Password": PASSWORD, "RoleId": "ReadOnly"});
+        rig.create(ACCOUNTS, account).await
+    };
+    let (fitting, long) = (add(16).await, add(17).await);
+    let ipmi = |length| json!({"Oem": {"Sideband": {"IPMIPassword": "i".repeat(length)}}});
+    let snmp = |first, second| json!({"SNMP": {"AuthenticationKey": "s".repeat(first), "EncryptionKey": "s".repeat(second)}});
+    for body in [ipmi(21), snmp(7, 8), snmp(8, 7), snmp(65, 64), snmp(64, 65)] {
+        assert_eq!(rig.outcome("PATCH", &fitting, &body).await, "400 AccountNotModified", "{body}");
+    }
+    assert_eq!(rig.outcome("PATCH", &long, &ipmi(20)).await, "400 AccountNotModified");
+    for body in [ipmi(20), snmp(8, 64)] {
+        assert_eq!(rig.outcome("PATCH", &fitting, &body).await, "200", "{body}");
     }
 }

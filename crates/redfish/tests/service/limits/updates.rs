@@ -2,9 +2,13 @@
 
 use std::path::PathBuf;
 
+use futures_util::FutureExt;
 use serde_json::{Value, json};
 use sideband_model::inventory::ModuleState;
-use tokio::io::AsyncWriteExt;
+use sideband_model::update::{DeviceJob, Failure, PackageName, Part, Remedy, Stage, Step};
+use sideband_service::Dumps;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt};
+use tokio::time::Instant;
 
 use crate::clock::Clock;
 use crate::listener::Listener;
@@ -144,4 +148,53 @@ async fn one_dump_is_collected_while_three_wait_and_the_last_16_are_kept() {
     let kept = rig.get(&format!("{DUMPS}/Entries")).await;
     assert_eq!((&kept["Members@odata.count"], &kept["Members"][0]["Id"]), (&json!(16), &json!("2")));
     assert_eq!(std::fs::read_dir(staging(&rig).join("dumps")).unwrap().count(), 16);
+}
+
+#[tokio::test]
+async fn the_rest_of_a_refused_upload_is_read_for_120_s() {
+    let (rig, clock) = (settled().await, Clock::stop());
+    let (mut client, start) = (rig.connect().await, Instant::now());
+    let head = format!("POST {PUSH} HTTP/1.1\r\n{BASIC}Content-Length: {}\r\n\r\n", 1u64 << 40);
+    assert_eq!(client.exchange(&head).await.status, 413);
+    for _ in 0..2 {
+        client.write("a").await;
+        clock.pass_almost(&rig, 60).await;
+    }
+    assert!(client.0.fill_buf().now_or_never().is_none());
+    clock.pass(&rig, 1).await;
+    assert!(client.0.fill_buf().await.unwrap_or_default().is_empty());
+    assert_eq!(start.elapsed().as_secs(), 120);
+}
+
+#[tokio::test]
+async fn the_last_4_updates_keep_every_failure_with_200_characters_of_its_cause() {
+    let (rig, mut accepted) = (settled().await, Vec::new());
+    let failure = Failure { step: Step::Transfer, cause: "é".repeat(201), remedy: Remedy::Retry };
+    let failed = Part { size: 1, stage: Stage::Failed(failure), ..Part::default() };
+    for _ in 0..5 {
+        let reply = rig.send("POST", PUSH, BASIC, "a").await;
+        rig.updates.change(|job| {
+            job.package = Some(PackageName { version: "2".into(), header_sha256: String::new() });
+            job.devices
+                .insert("OAM_0".into(), DeviceJob { parts: vec![failed.clone(); 6], ..DeviceJob::default() });
+        });
+        end_job(&rig, &reply).await;
+        accepted.push(reply);
+    }
+    let cause = format!("Cause: {}…", "é".repeat(200));
+    for (reply, kept) in accepted.iter().zip([4, 6, 6, 6, 6]) {
+        assert_eq!(ended(&rig, reply).await.matches(&cause).count(), kept);
+    }
+}
+
+#[tokio::test]
+async fn a_files_name_in_a_dump_is_cut_at_64_characters() {
+    let folder = tempfile::tempdir().unwrap();
+    let dumps = Dumps::open(&sideband_store::Store::open(&folder).unwrap(), folder.path(), 1 << 20).unwrap();
+    let mut archive = dumps.begin(None).await.unwrap();
+    archive.add(Some("OAM_0"), &"a".repeat(65), "log", Ok(vec![1])).await.unwrap();
+    archive.finish("system", "Device", None).await.unwrap();
+    // A tar starts with its first file's name.
+    let name = format!("OAM_0/{}\0", "a".repeat(64));
+    assert!(std::fs::read(dumps.path(1)).unwrap().starts_with(name.as_bytes()));
 }

@@ -7,14 +7,16 @@ use sideband_model::event::EventKind;
 use sideband_model::inventory::Metric;
 use sideband_model::platform::FruSource;
 use sideband_responder::Call;
-use sideband_wire::Be16;
 use sideband_wire::command::{CompletionCode, Protocol};
-use sideband_wire::mctp::control::{GetVendorSupport, VendorSupport};
+use sideband_wire::mctp::control::{
+    GetRoutingTableEntries, GetVendorSupport, LAST, RoutingEntry, RoutingTableEntries, VendorSupport,
+};
 use sideband_wire::pldm::event::{Event, Heartbeat, PlatformEventMessage};
 use sideband_wire::vdm::{Data, NVIDIA, VendorId};
+use sideband_wire::{Be16, Counted, Wire};
 use tokio::time::Instant;
 
-use crate::boards::flat;
+use crate::boards::{bridged, flat};
 use crate::rig::{Rig, wait};
 
 const SLOT: &str = "OAM_0";
@@ -88,5 +90,22 @@ async fn vendor_command_sets_beyond_16_are_left_out() {
         .await;
         wait(5.0).await;
         assert_eq!(rig.module(SLOT).telemetry.get(Metric::PortCount, None, Instant::now()), ports);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_bridge_whose_routing_table_goes_on_beyond_256_entries_is_lost() {
+    let entry = RoutingEntry::decode(&[1, 200, 0, 1, 1, 1, 0x60]).unwrap();
+    for (pages, is_lost) in [(16, false), (18, true)] {
+        let (rig, entries) = (Rig::start(bridged(), "default"), Counted(vec![entry.clone(); 16]));
+        rig.script.answer(move |call| {
+            call.serve(|GetRoutingTableEntries { entry_handle }| {
+                let next_handle = if entry_handle + 1 == pages { LAST } else { entry_handle + 1 };
+                Ok(RoutingTableEntries { next_handle, entries: entries.clone() })
+            })
+        });
+        wait(5.0).await;
+        let losses = rig.events("outer", |event| matches!(event, EventKind::BridgeLost { .. }));
+        assert_eq!(format!("{losses:?}").contains("its routing table does not end"), is_lost, "{losses:?}");
     }
 }

@@ -49,6 +49,18 @@ fn holding(container: u16, parts: impl IntoIterator<Item = u16>) -> Body {
     })
 }
 
+fn health_sensor(sensor_id: u16, members: usize) -> Body {
+    let health = PossibleStates::decode(&(StateSet::HEALTH, [1u8, 2]).encode()).unwrap();
+    Body::StateSensor(StateSensor {
+        terminus_handle: 0,
+        sensor_id,
+        entity: part(sensor_id),
+        sensor_init: 0,
+        has_aux_names_pdr: 0,
+        members: Counted(vec![health; members]),
+    })
+}
+
 /// From 0 to 200 W.
 fn cap(effecter_id: u16) -> Body {
     let mut cap = NumericEffecter::decode(&[0; 64]).unwrap();
@@ -88,19 +100,7 @@ async fn a_repository_full_of_one_power_cap_gives_it_once() {
 
 #[tokio::test(start_paused = true)]
 async fn a_repository_full_of_state_sensors_is_polled() {
-    let health = PossibleStates::decode(&(StateSet::HEALTH, [1u8, 2]).encode()).unwrap();
-    let sensor = |sensor_id| {
-        let (entity, members) = (part(sensor_id), Counted(vec![health.clone(); 8]));
-        Body::StateSensor(StateSensor {
-            terminus_handle: 0,
-            sensor_id,
-            entity,
-            sensor_init: 0,
-            has_aux_names_pdr: 0,
-            members,
-        })
-    };
-    let rig = describing((0..4096).map(sensor)).await;
+    let rig = describing((0..4096).map(|id| health_sensor(id, 8))).await;
     let requests = || rig.handle.networks.buses().next().unwrap().counters.requests.get();
     let before = requests();
     wait(5.0).await;
@@ -146,4 +146,9 @@ async fn defects_beyond_32_are_not_reported() {
     let rig = describing(vec![Body::Other(16, Rest(Vec::new())); 1000]).await;
     let events = rig.events(SLOT, |event| matches!(event, EventKind::Defect(_)));
     assert_eq!((rig.module(SLOT).defects.len(), events.len()), (32, 32));
+}
+
+#[tokio::test(start_paused = true)]
+async fn members_of_a_state_sensor_beyond_8_are_left_out() {
+    assert_eq!(describing([health_sensor(1, 9)]).await.module(SLOT).states.len(), 8);
 }

@@ -150,3 +150,26 @@ async fn a_request_that_ends_over_32_bytes_beyond_the_image_is_refused() {
         assert_eq!(rig.fetch(offset, 32).await, [UpdateError::DATA_OUT_OF_RANGE.0]);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn package_data_is_offered_for_30_seconds_and_then_8_more_times() {
+    let (rig, (sender, openings)) = (quiet().await, std::sync::mpsc::channel());
+    rig.script.answer(move |call| {
+        call.serve(|_: RequestUpdate| {
+            sender.send(Instant::now()).unwrap();
+            Ok(UpdateGranted {
+                device_metadata_length: 0,
+                will_send_get_package_data: 1,
+                get_package_data_max_size: None,
+            })
+        })
+    });
+    let mut package = rig.package(&options("2"));
+    package.devices[0].package_data = vec![7; 100];
+    package.lay_out().unwrap();
+    let job = rig.update(&file(&package), Job::default()).await;
+    assert!(failure(&job, SLOT, 0).cause.contains("did not fetch the package data"), "{job:#?}");
+    let openings = Vec::from_iter(openings.try_iter());
+    // A pause of 2 s follows each.
+    assert_eq!(Vec::from_iter(openings.windows(2).map(|pair| (pair[1] - pair[0]).as_secs())), [30 + 2; 8]);
+}
