@@ -101,7 +101,6 @@ fn hash_settled(value: &Value, hasher: &mut DefaultHasher) {
 #[cfg(test)]
 mod tests {
     use hyper::header::{IF_MATCH, IF_NONE_MATCH};
-    use serde_json::json;
 
     use super::*;
 

@@ -2,7 +2,7 @@
 
 use hyper::StatusCode;
 use hyper::header::{self, HeaderName};
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_service::{LOGIN_WAIT, MAX_ACCOUNTS, MAX_SESSIONS, Notice, ServiceError};
 
 use crate::body::shortened;

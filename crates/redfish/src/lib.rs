@@ -3,6 +3,9 @@
 //! `server` accepts connections and `request` authenticates and dispatches. `router` finds what a URI
 //! names, a module of `resources` describes or changes it, and `render` writes that out, following links for `$expand`.
 
+#[macro_use]
+mod literal;
+
 mod body;
 mod call;
 mod connection;

@@ -1,7 +1,7 @@
 //! The DMTF schemas that we serve (DSP8010, release 2026.1), and the `$metadata` document that lists them.
 
 use hyper::header::HeaderValue;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::router::OemSchema;
 

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use sideband_store::{Document, Store, StoreError};
+use tokio::sync::OwnedMutexGuard;
 
 use crate::{ServiceError, lock, off_thread};
 
@@ -11,6 +12,12 @@ pub struct Kept<T> {
     value: Arc<Mutex<Arc<T>>>,
     /// Held from reading the old value until the new one is in place.
     turn: Arc<tokio::sync::Mutex<()>>,
+}
+
+/// When a new value takes the place of the old in memory.
+enum Shows {
+    OnceSaved,
+    Anyway,
 }
 
 impl<T: Document + Clone + Default + Send + Sync + 'static> Kept<T> {
@@ -34,14 +41,7 @@ impl<T: Document + Clone + Default + Send + Sync + 'static> Kept<T> {
         let turn = self.turn.clone().lock_owned().await;
         let mut new = T::clone(&self.get());
         let result = change(&mut new)?;
-        let (store, value) = (self.store.clone(), self.value.clone());
-        off_thread(move || {
-            let _turn = turn;
-            store.save(&new)?;
-            *lock(&value) = Arc::new(new);
-            Ok(())
-        })
-        .await?;
+        self.commit(turn, new, Shows::OnceSaved).await?;
         Ok(result)
     }
 
@@ -56,16 +56,22 @@ impl<T: Document + Clone + Default + Send + Sync + 'static> Kept<T> {
         let turn = self.turn.clone().lock_owned().await;
         let mut new = T::clone(&self.get());
         let result = change(&mut new);
-        let (store, value) = (self.store.clone(), self.value.clone());
-        let saved = off_thread(move || {
-            let _turn = turn;
-            let saved = store.save(&new);
-            *lock(&value) = Arc::new(new);
-            Ok(saved?)
-        });
-        if let Err(error) = saved.await {
+        if let Err(error) = self.commit(turn, new, Shows::Anyway).await {
             tracing::error!("{error}");
         }
         result
+    }
+
+    async fn commit(&self, turn: OwnedMutexGuard<()>, new: T, shows: Shows) -> Result<(), ServiceError> {
+        let (store, value) = (self.store.clone(), self.value.clone());
+        off_thread(move || {
+            let _turn = turn;
+            let saved = store.save(&new);
+            if saved.is_ok() || matches!(shows, Shows::Anyway) {
+                *lock(&value) = Arc::new(new);
+            }
+            Ok(saved?)
+        })
+        .await
     }
 }

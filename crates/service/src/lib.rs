@@ -168,6 +168,8 @@ pub fn random<const N: usize>() -> Result<[u8; N], ServiceError> {
 pub async fn off_thread<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, ServiceError> + Send + 'static,
 ) -> Result<T, ServiceError> {
+    // Boxed, since Tokio's code for a task is copied for each type of work.
+    let work: Box<dyn FnOnce() -> Result<T, ServiceError> + Send> = Box::new(work);
     tokio::task::spawn_blocking(work).await.map_err(|error| ServiceError::Internal(error.to_string()))?
 }
 

@@ -20,50 +20,67 @@ pub trait Document: Serialize + DeserializeOwned {
     const ACCESS: Access = Access::Public;
 }
 
+/// A [`Document`] without its type, so that the daemon has one copy of the code below.
+struct Format {
+    name: &'static str,
+    version: u32,
+    access: Access,
+    /// A file's fields, as this build understands them.
+    understood: fn(&Value) -> Option<Value>,
+}
+
 impl Store {
     /// `None` if it was never saved.
     pub fn load<T: Document>(&self) -> Result<Option<T>, StoreError> {
-        let stored = self.stored::<T>()?;
-        stored.map(|stored| T::deserialize(stored).map_err(|why| self.damaged::<T>(why))).transpose()
+        let stored = self.stored(T::NAME, T::VERSION)?;
+        stored.map(|stored| T::deserialize(&stored).map_err(|why| self.damaged(T::NAME, &why))).transpose()
     }
 
     /// Refuses to overwrite a file of a newer version. A damaged file is replaced.
     pub fn save<T: Document>(&self, document: &T) -> Result<(), StoreError> {
+        let understood = |stored: &Value| serde_json::to_value(&T::deserialize(stored).ok()?).ok();
+        self.save_tree(
+            &Format { name: T::NAME, version: T::VERSION, access: T::ACCESS, understood },
+            serde_json::to_value(document).ok(),
+        )
+    }
+
+    fn save_tree(&self, format: &Format, tree: Option<Value>) -> Result<(), StoreError> {
         let writer = self.writer()?;
-        let mut fields = fields_of(document).ok_or_else(|| self.damaged::<T>("it is not a JSON object"))?;
-        match self.stored::<T>() {
+        let Some(Value::Object(mut fields)) = tree else {
+            return Err(self.damaged(format.name, &"it is not a JSON object"));
+        };
+        match self.stored(format.name, format.version) {
             Ok(Some(stored)) => {
-                if let Some(known) = T::deserialize(&stored).ok().as_ref().and_then(fields_of) {
+                if let (Some(Value::Object(known)), Value::Object(stored)) =
+                    ((format.understood)(&stored), stored)
+                {
                     keep_unknown(stored, &known, &mut fields);
                 }
             }
             Ok(None) | Err(StoreError::Damaged { .. }) => {}
             Err(error) => return Err(error),
         }
-        fields.shift_insert(0, VERSION_KEY.into(), T::VERSION.into());
-        writer.replace(T::NAME, format!("{:#}\n", Value::Object(fields)).as_bytes(), T::ACCESS)
+        fields.shift_insert(0, VERSION_KEY.into(), format.version.into());
+        writer.replace(format.name, format!("{:#}\n", Value::Object(fields)).as_bytes(), format.access)
     }
 
-    /// The file's fields, without its version.
-    fn stored<T: Document>(&self) -> Result<Option<Map<String, Value>>, StoreError> {
-        let Some(bytes) = self.read(T::NAME)? else { return Ok(None) };
-        let mut fields: Map<_, _> = serde_json::from_slice(&bytes).map_err(|why| self.damaged::<T>(why))?;
+    /// The file's object, without its version.
+    fn stored(&self, name: &str, known: u32) -> Result<Option<Value>, StoreError> {
+        let Some(bytes) = self.read(name)? else { return Ok(None) };
+        let mut fields: Map<_, _> = serde_json::from_slice(&bytes).map_err(|why| self.damaged(name, &why))?;
         match fields.shift_remove(VERSION_KEY).as_ref().and_then(Value::as_u64) {
-            None => Err(self.damaged::<T>("it has no integer \"version\"")),
-            Some(found) if found > T::VERSION.into() => {
-                Err(StoreError::Newer { path: self.path(T::NAME), found, known: T::VERSION })
+            None => Err(self.damaged(name, &"it has no integer \"version\"")),
+            Some(found) if found > known.into() => {
+                Err(StoreError::Newer { path: self.path(name), found, known })
             }
-            Some(_) => Ok(Some(fields)),
+            Some(_) => Ok(Some(fields.into())),
         }
     }
 
-    fn damaged<T: Document>(&self, why: impl ToString) -> StoreError {
-        StoreError::Damaged { path: self.path(T::NAME), why: why.to_string() }
+    fn damaged(&self, name: &str, why: &dyn ToString) -> StoreError {
+        StoreError::Damaged { path: self.path(name), why: why.to_string() }
     }
-}
-
-fn fields_of<T: Document>(document: &T) -> Option<Map<String, Value>> {
-    serde_json::to_value(document).and_then(serde_json::from_value).ok()
 }
 
 /// `known` is `stored` as this build understood it, so what it lacks is another build's. That tells an

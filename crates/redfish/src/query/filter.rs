@@ -179,7 +179,6 @@ impl Parser<'_> {
 mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::{Config, RngSeed};
-    use serde_json::json;
 
     use super::*;
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, Weak};
 use hyper::header::{self, HeaderMap};
 use hyper::http::request::Parts;
 use hyper::{Method, StatusCode};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use sideband_service::{Caller, Privilege, lock};
 
 use super::Upload;

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_service::Privilege::ConfigureUsers;
 use sideband_service::{AccountChange, LoginPolicy, MAX_PASSWORD_BYTES, Role, SecretsChange};
 

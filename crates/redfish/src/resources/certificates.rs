@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use rcgen::{
     CertificateParams, DistinguishedName, DnType, DnValue, ExtendedKeyUsagePurpose, KeyUsagePurpose,
 };
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_service::Privilege::ConfigureManager;
 use sideband_service::{ServiceError, off_thread};
 use tokio_rustls::rustls::pki_types::DnsName;

@@ -1,6 +1,6 @@
 //! The baseboard, and one chassis for each slot, filled or not.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_model::inventory::{EntityKind, Module};
 use sideband_model::platform::SlotKind;
 use sideband_service::Privilege::ConfigureComponents;

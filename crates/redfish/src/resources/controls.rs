@@ -1,6 +1,6 @@
 //! Power caps: each of a module's, and one on the baseboard that is shared out among the accelerators.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_model::command::Action;
 use sideband_model::inventory::{EntityKind, Module, PowerCap};
 use sideband_service::Privilege::ConfigureManager;

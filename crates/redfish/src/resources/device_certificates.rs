@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_model::inventory::Module;
 use sideband_service::Privilege::ConfigureManager;
 

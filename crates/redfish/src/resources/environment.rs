@@ -1,6 +1,6 @@
 //! Summaries of sensors: `EnvironmentMetrics`, and the thermal and power subsystems.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_model::inventory::{EntityKind, Module, Quantity, Sensor, SensorInfo};
 use sideband_service::Privilege::{ConfigureComponents, ConfigureManager};
 

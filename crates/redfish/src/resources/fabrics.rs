@@ -2,7 +2,7 @@
 //!
 //! A retimer is shown as a switch with two ports, since Redfish gives a PCIe device none.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_model::inventory::Module;
 use sideband_model::platform::{Fabric, FabricProtocol};
 use sideband_service::Privilege::ConfigureComponents;

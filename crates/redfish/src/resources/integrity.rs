@@ -1,7 +1,7 @@
 //! What the last attestation of each device found.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_model::command::Action;
 use sideband_model::inventory::{AttestationStatus, Check, Measurement, Module, ModuleState, SpdmReport};
 use sideband_service::Privilege::ConfigureManager;

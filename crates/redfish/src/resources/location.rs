@@ -1,6 +1,6 @@
 //! `Location`: what a technician reads on the way to a part.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_model::inventory::Module;
 
 use super::View;

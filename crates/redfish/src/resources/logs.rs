@@ -1,6 +1,6 @@
 //! The system's event log and the manager's audit log.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_service::Privilege::ConfigureComponents;
 use sideband_service::{Entry, Log};
 use sideband_store::LOG_CAPACITY;

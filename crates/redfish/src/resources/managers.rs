@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_service::Privilege::ConfigureManager;
 use tokio::sync::watch;
 

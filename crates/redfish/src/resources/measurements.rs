@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_model::command::MeasurementRequest;
 use sideband_model::inventory::{Check, Measurement, SpdmReport};
 

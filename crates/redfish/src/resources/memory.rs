@@ -1,6 +1,6 @@
 //! Each accelerator's memory, as one resource: devices count its size and errors as a whole.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_model::inventory::{EntityKind, Metric, Module};
 use sideband_model::platform::ComponentKind;
 

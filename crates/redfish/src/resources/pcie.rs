@@ -1,6 +1,6 @@
 //! Each slot's device as the host's PCIe bus sees it.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_model::inventory::{Metric, Module};
 use sideband_model::platform::SlotKind;
 

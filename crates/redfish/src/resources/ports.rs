@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_model::inventory::{EntityKind, Health, Metric, Module, ModuleState};
 use sideband_model::platform::{Fabric, LinkEnd, MAX_PORTS};
 

@@ -1,7 +1,7 @@
 //! The switches and secrets of IPMI and SNMP, in `ManagerNetworkProtocol` and `ManagerAccount`.
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_service::{
     Account, Offer, PortChoice, Protocol, ProtocolSettings, SecretsChange, ServiceError, SnmpKeys,
 };

@@ -1,6 +1,6 @@
 //! The registries that our messages come from. DMTF publishes their files, so we only point to them.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::messages::REGISTRIES;
 use crate::router::Router;

@@ -1,6 +1,6 @@
 //! Restarting a device, and giving it back its default settings.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_model::command::Action;
 use sideband_model::inventory::Module;
 

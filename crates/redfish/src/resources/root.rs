@@ -1,7 +1,7 @@
 //! The entry points, which anyone may read.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_store::{Document, Store};
 
 use super::{Content, View, managers, sessions, tasks};

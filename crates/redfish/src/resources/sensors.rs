@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use sideband_model::inventory::{EntityKind, Module, Quantity, Sensor, SensorInfo, Thresholds};
 use sideband_service::lock;
 

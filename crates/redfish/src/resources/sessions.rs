@@ -1,6 +1,6 @@
 //! The session service and its sessions.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_service::{LoginPolicy, Session};
 
 use super::View;

@@ -1,6 +1,6 @@
 //! `Status`, as every resource gives it.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_model::inventory::{AttestationStatus, Health, Module, ModuleState, SensorInfo};
 
 use super::{View, integrity, ports};

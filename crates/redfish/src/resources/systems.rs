@@ -1,6 +1,6 @@
 //! The system and its processors.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_model::inventory::{Metric, Module};
 use sideband_model::platform::ComponentKind;
 use sideband_service::Privilege::ConfigureComponents;

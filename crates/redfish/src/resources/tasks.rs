@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use hyper::StatusCode;
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_service::{Privilege, Task, TaskState, lock};
 
 use super::{Content, Site, Timestamp, View, aggregation, update};
 use crate::call::{Call, Outcome, Reply};
 use crate::failure::{Failure, message_object};
 use crate::messages;
-use crate::router::{Access, Router};
+use crate::router::{Access, Router, Work};
 use crate::schema::{self, link, merge, without_nulls};
 
 pub(super) const TASK_SERVICE: &str = "/redfish/v1/TaskService";
@@ -87,6 +87,11 @@ pub(crate) async fn begin(call: &Call, name: &str) -> u64 {
 
 /// Runs `work`, and records how it ended. This also picks up a task that a restart interrupted.
 pub(crate) fn follow(site: &Arc<Site>, id: u64, work: impl Future<Output = Outcome> + Send + 'static) {
+    follow_boxed(site, id, Box::pin(work));
+}
+
+/// Not generic, so that the daemon has one copy of it.
+fn follow_boxed(site: &Arc<Site>, id: u64, work: Work<Outcome>) {
     let own = site.clone();
     site.detach(async move {
         let site = own;

@@ -1,7 +1,7 @@
 //! The roots that vouch for devices, under the manager's security policy.
 
 use hyper::StatusCode;
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_model::trust::{RootRefusal, TrustedRoot};
 use sideband_service::Privilege::ConfigureManager;
 use sideband_service::{ServiceError, off_thread};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use hyper::StatusCode;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_client::http::Url;
 use sideband_mirror::{COLLECTIONS, Link, Login};
 use sideband_model::platform::{Baseboard, MAX_BASEBOARDS};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hyper::{Method, StatusCode};
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_client::Payload;
 use sideband_mirror::Mirror;
 use sideband_service::{Draft, ServiceError};

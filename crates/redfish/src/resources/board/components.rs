@@ -1,6 +1,6 @@
 //! CPUs, DIMMs, drives, supplies and NICs. The BMC knows whether each is fitted, and what its FRU says.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_model::inventory::ComponentReport;
 use sideband_model::platform::ComponentKind::{self, Cpu, Dimm, Drive, Nic, Supply};
 

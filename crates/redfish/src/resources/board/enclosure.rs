@@ -1,6 +1,6 @@
 //! The chassis that several nodes share. Each node's BMC shows it as containing that node.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::fans;
 use crate::resources::{View, chassis, managers};

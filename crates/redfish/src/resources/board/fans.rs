@@ -1,6 +1,6 @@
 //! Fans and their redundancy, under the chassis that they belong to.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_model::inventory::{FanReport, Health, ZoneReport};
 
 use super::enclosure;

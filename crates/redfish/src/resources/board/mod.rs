@@ -8,7 +8,7 @@ pub(super) mod network;
 pub(super) mod power;
 
 use hyper::StatusCode;
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_model::board::{BoardAction, BoardRefusal, SettingsChange};
 use sideband_model::inventory::FirmwareKind;
 use sideband_model::platform::SlotKind;

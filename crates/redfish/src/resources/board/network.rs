@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr};
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_model::board::BoardAction;
 use sideband_model::inventory::NetworkReport;
 use sideband_model::network::{

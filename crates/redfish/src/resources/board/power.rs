@@ -1,6 +1,6 @@
 //! The host's power, and what its firmware is to boot.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_model::board::{BoardAction, PowerAction, SettingsChange};
 use sideband_model::inventory::{BootSpan, BootTarget};
 use sideband_model::platform::RestorePolicy;

@@ -3,7 +3,7 @@
 use std::io;
 
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_model::diagnostics::{TestCase, Verdict};
 use sideband_model::inventory::{Module, ModuleState};
 use sideband_service::{Archive, Log};

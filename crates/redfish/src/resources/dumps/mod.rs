@@ -2,7 +2,7 @@
 
 mod collect;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_service::Privilege::{self, ConfigureComponents, ConfigureManager};
 use sideband_service::{Dump, MAX_DUMPS};
 

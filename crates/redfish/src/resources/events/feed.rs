@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_service::Entry;
 use tokio::sync::broadcast::{Receiver, error::RecvError};
 

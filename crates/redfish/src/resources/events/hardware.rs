@@ -186,7 +186,6 @@ fn resolution(kind: &EventKind) -> &'static str {
 #[cfg(test)]
 mod tests {
     use Health::{Critical, Ok, Warning};
-    use serde_json::json;
 
     use super::*;
 

@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_service::Privilege::ConfigureManager;
 use sideband_service::{Entry, Kept};
 use sideband_store::{Access, Document, Store, StoreError};

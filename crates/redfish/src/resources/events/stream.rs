@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use hyper::StatusCode;
 use hyper::body::Bytes;
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_service::{Caller, lock};
 use tokio::sync::{mpsc, oneshot};
 

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use hyper::StatusCode;
 use hyper::header::{HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_service::Privilege::{ConfigureComponents, ConfigureManager};
 use sideband_service::lock;
 

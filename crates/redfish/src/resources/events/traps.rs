@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_service::Privilege::ConfigureManager;
 use sideband_service::{Protocol, ProtocolSettings, TrapSender, TrapTarget};
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use hyper::StatusCode;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_service::Privilege::ConfigureManager;
 use sideband_service::{Kept, lock};
 use sideband_store::{Document, Store, StoreError};

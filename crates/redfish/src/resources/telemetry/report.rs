@@ -1,6 +1,6 @@
 //! Making a report, from the same resources that a GET would give.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_service::{Caller, Role};
 
 use super::definition::Definition;

@@ -5,7 +5,7 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_model::board::BoardAction;
 use sideband_model::inventory::{BoardFirmware, FirmwareKind};
 use sideband_service::{Draft, Notice};

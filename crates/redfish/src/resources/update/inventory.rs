@@ -1,6 +1,6 @@
 //! The firmware and software inventories.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_model::inventory::{Activation, Firmware, Module, ModuleState};
 
 use super::board;

@@ -10,7 +10,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_model::inventory::FirmwareKind;
 use sideband_model::update::Job;
 use sideband_service::Privilege::ConfigureComponents;

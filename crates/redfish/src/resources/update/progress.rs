@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hyper::StatusCode;
-use serde_json::{Value, json};
+use serde_json::Value;
 use sideband_model::update::{Failure as PartFailure, Job, Part, Rejection, Remedy, Stage, Step};
 use sideband_service::{Notice, Task};
 
