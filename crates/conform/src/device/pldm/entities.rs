@@ -89,7 +89,7 @@ pub(in crate::device) async fn associations(device: &Device<'_>, findings: &mut 
         } else if let Some(child) = children().find(|child| !placed.insert(*child)) {
             Some(format!("holds {} a second time", describe(child)))
         } else if tree.ancestors(*container).count() == MAX_DEPTH {
-            Some("is part of a loop".to_owned())
+            Some(format!("is part of a loop, or over {MAX_DEPTH} levels deep"))
         } else {
             None
         };
