@@ -32,8 +32,8 @@ async fn log_in() -> Session {
     Session { token: format!("X-Auth-Token: {}\r\n", reply.headers["x-auth-token"]), rig, connection }
 }
 
-/// The answer must be JSON, and no fault of the server's.
-fn exchange(head: &str, headers: &str, body: &[u8]) {
+/// The answer must be JSON, and no fault of the server's. Returns its status.
+fn exchange(head: &str, headers: &str, body: &[u8]) -> u16 {
     SERVICE.with_borrow_mut(|(session, runtime)| {
         runtime.block_on(async {
             let (token, length) = (&session.token, body.len());
@@ -46,8 +46,9 @@ fn exchange(head: &str, headers: &str, body: &[u8]) {
             if reply.headers.get("connection").is_some_and(|it| it == "close") {
                 session.connection = session.rig.connect().await;
             }
-        });
-    });
+            reply.status
+        })
+    })
 }
 
 /// The first byte picks the resource.
@@ -65,5 +66,10 @@ pub fn query(input: &[u8]) {
 
 pub fn multipart(body: &[u8]) {
     let media_type = "Content-Type: multipart/form-data; boundary=B\r\n";
-    exchange("POST /redfish/v1/UpdateService/update-multipart", media_type, body);
+    // While an earlier input's update runs, no body is parsed. No device is here to end it.
+    let was_parsed = (0..1000).any(|_| {
+        SERVICE.with_borrow(|(session, _)| session.rig.updates.change(|job| job.ended = true));
+        exchange("POST /redfish/v1/UpdateService/update-multipart", media_type, body) != 409
+    });
+    assert!(was_parsed, "the service takes no more updates");
 }

@@ -14,6 +14,8 @@ use crate::tools;
 
 const MEMORY_MIB: u32 = 512;
 const MAX_INPUT_BYTES: usize = 8192;
+/// libFuzzer's exit status when it is told to stop.
+const INTERRUPTED: i32 = 72;
 const TRIPLE: &str = "x86_64-unknown-linux-gnu";
 
 #[derive(clap::Args)]
@@ -43,6 +45,9 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     build.args(
         "fuzz build --sanitizer none --debug-assertions --features libfuzzer --codegen-units 16".split(' '),
     );
+    if let [only] = names[..] {
+        build.arg(only);
+    }
     let status = build.args(["--target", TRIPLE, "--target-dir"]).arg(&built).status()?;
     ensure!(status.success(), "the build failed. It needs `cargo install cargo-fuzz`, and a C++ compiler");
     let programs = built.join(TRIPLE).join("release");
@@ -77,7 +82,7 @@ fn fuzz(program: &Path, name: &str, args: &Args) -> Result<String> {
         std::thread::sleep(Duration::from_secs(1));
     }
     kill_process(Pid::from_child(&fuzzer), Signal::INT)?;
-    fuzzer.wait()?;
+    ensure!(fuzzer.wait()?.code() == Some(INTERRUPTED), "it found something: see {}", log.display());
     let log = String::from_utf8_lossy(&fs::read(&log)?).into_owned();
     let last = |key: &str| {
         let value = log.rsplit_once(key).and_then(|(_, after)| after.split_whitespace().next());

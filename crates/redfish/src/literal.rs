@@ -1,6 +1,7 @@
 //! `json!`, with an object's fields as a table for one function to read.
 //!
-//! `serde_json`'s own macro expands to several calls for each field, and the daemon has to fit a small flash.
+//! `serde_json`'s own macro expands to several calls for each field, and the daemon has to fit a small flash. Here
+//! the temporaries of all fields live together, so two fields must not take the same lock.
 
 use serde::Serialize;
 use serde_json::Value;
@@ -50,7 +51,7 @@ mod tests {
         let (name, absent) = (String::from("x\""), None::<u8>);
         let tree = json!({
             "Z": null, "Inner": {"A": -1, "Empty": {}}, "List": [1, {"B": null}], "Length": [7, 8].len(),
-            "Name": name[..], "Absent": absent, format!("#{name}"): {"C": true}, "Last": 0.5,
+            "Name": *name, "Absent": absent, format!("#{name}"): {"C": true}, "Last": 0.5,
         });
         let expected = r##"{"Z":null,"Inner":{"A":-1,"Empty":{}},"List":[1,{"B":null}],"Length":2,"Name":"x\"","Absent":null,"#x\"":{"C":true},"Last":0.5}"##;
         assert_eq!(tree.to_string(), expected);

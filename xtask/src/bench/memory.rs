@@ -47,6 +47,7 @@ pub(super) fn with_clients(args: &Args) -> Result<Vec<Row>> {
             hashing - before,
             MEBIBYTES,
         )
-        .beside(7.0, "one hash"),
+        .beside(7.0, "one hash")
+        .at_most_times(1.5),
     ])
 }

@@ -43,7 +43,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "NAME", default_value = "", value_delimiter = ',')]
     only: Vec<String>,
     /// How long `day` simulates
-    #[arg(long, default_value_t = 4, value_parser = clap::value_parser!(u32).range(2..))]
+    #[arg(long, default_value_t = 24, value_parser = clap::value_parser!(u32).range(2..))]
     hours: u32,
     #[command(flatten)]
     programs: Programs,

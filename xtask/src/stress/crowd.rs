@@ -99,11 +99,14 @@ fn trickle(address: &str, is_over: &AtomicBool, made: &AtomicUsize) -> Result<()
         let mut client = Command::new("openssl");
         client.args(["s_client", "-quiet", "-no-CAfile", "-connect", address]);
         let mut client = client.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-        made.fetch_add(1, Relaxed);
         let mut keyboard = client.stdin.take().context("no pipe")?;
-        let mut line = "GET /redfish/v1 HTTP/1.1\r\n";
-        while !is_over.load(Relaxed) && keyboard.write_all(line.as_bytes()).is_ok() {
-            line = "X-Slow: yes\r\n";
+        let lines = ["GET /redfish/v1 HTTP/1.1\r\n"].into_iter().chain(std::iter::repeat("X-Slow: yes\r\n"));
+        for (number, line) in lines.enumerate() {
+            if is_over.load(Relaxed) || keyboard.write_all(line.as_bytes()).is_err() {
+                break;
+            }
+            // One that could not connect would have ended by its second line.
+            made.fetch_add(usize::from(number == 1), Relaxed);
             thread::sleep(Duration::from_secs(3));
         }
         client.kill()?;
@@ -113,12 +116,7 @@ fn trickle(address: &str, is_over: &AtomicBool, made: &AtomicUsize) -> Result<()
 }
 
 /// Returns what `during` gave, and how many of the flood's requests were answered.
-fn flooded<T>(
-    rack: &Rack,
-    path: &str,
-    header: &str,
-    during: impl FnOnce() -> Result<T>,
-) -> Result<(T, String)> {
+fn flooded<T>(rack: &Rack, path: &str, header: &str, during: impl FnOnce() -> Result<T>) -> Result<(T, u64)> {
     let mut wrk = Command::new("wrk");
     wrk.args(["--threads=1", "--duration=10m", "--timeout=30s", &format!("--connections={FLOODERS}")]);
     wrk.args(["--header", header, &format!("{}{path}", rack.url)]);
@@ -126,8 +124,9 @@ fn flooded<T>(
     let outcome = during()?;
     flood.interrupt()?;
     let count = flood.wait_for("its count", |log| {
-        log.split_once(" requests in ")?.0.split_whitespace().last().map(String::from)
+        log.split_once(" requests in ")?.0.split_whitespace().last()?.parse().ok()
     })?;
+    ensure!(count > 0, "the flood got no answer");
     Ok((outcome, count))
 }
 
@@ -137,27 +136,33 @@ pub(super) fn trial(programs: &Programs) -> Result<String> {
     let (token, address) = (rack.log_in()?, rack.url.trim_start_matches("https://"));
     let calm = watch(&rack, &token)?;
 
-    let (is_over, made) = (AtomicBool::new(false), AtomicUsize::new(0));
+    let (is_over, silent, slow) = (AtomicBool::new(false), AtomicUsize::new(0), AtomicUsize::new(0));
     // It also locks the account.
     let guess = format!("Authorization: {}", sideband_client::http::basic("admin", "wrong"));
     let (crowded, guesses) = flooded(&rack, "/redfish/v1/Systems", &guess, || {
         thread::scope(|scope| {
+            let mut tricklers = Vec::new();
             for _ in 0..SLOW_CLIENTS {
-                scope.spawn(|| stay_silent(address, &is_over, &made));
-                scope.spawn(|| trickle(address, &is_over, &made));
+                scope.spawn(|| stay_silent(address, &is_over, &silent));
+                tricklers.push(scope.spawn(|| trickle(address, &is_over, &slow)));
                 thread::sleep(Duration::from_millis(40));
             }
             let seen = watch(&rack, &token);
             is_over.store(true, Relaxed);
+            tricklers
+                .into_iter()
+                .try_for_each(|it| it.join().map_err(|_| anyhow!("a client panicked"))?)?;
             seen
         })
     })?;
+    let (silent, slow) = (silent.into_inner(), slow.into_inner());
+    ensure!(silent.min(slow) >= SLOW_CLIENTS, "only {silent} silent and {slow} slow clients connected");
     let (stormed, handshakes) = flooded(&rack, "/redfish/v1", "Connection: close", || watch(&rack, &token))?;
 
     let (mut found, mut holds) = (String::new(), true);
     for (load, Seen { longest_gap, answers, failures, peak_mib }) in [
         ("in peace".into(), &calm),
-        (format!("{} slow connections and {guesses} wrong logins", made.into_inner()), &crowded),
+        (format!("{silent} silent and {slow} slow connections, and {guesses} wrong logins"), &crowded),
         (format!("{handshakes} handshakes"), &stormed),
     ] {
         let [median, slowest] =

@@ -6,7 +6,6 @@ mod select;
 use hyper::StatusCode;
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
-use crate::body::shortened;
 use crate::failure::Failure;
 use crate::messages;
 pub(crate) use filter::Filter;
@@ -62,12 +61,10 @@ impl Query {
 
     fn set(&mut self, name: &str, value: &str, is_for_stream: bool) -> Result<(), Failure> {
         let malformed = |detail: &str| {
-            Failure::bad_request(&messages::QUERY_VALUE_FORMAT, &[&shortened(value), name])
-                .with_detail(detail)
+            Failure::bad_request(&messages::QUERY_VALUE_FORMAT, &[value, name]).with_detail(detail)
         };
-        let out_of_range = |range: &str| {
-            Failure::bad_request(&messages::QUERY_OUT_OF_RANGE, &[&shortened(value), name, range])
-        };
+        let out_of_range =
+            |range: &str| Failure::bad_request(&messages::QUERY_OUT_OF_RANGE, &[value, name, range]);
         let count = || match value.parse::<i128>() {
             Ok(..0) => Err(out_of_range("0 or more")),
             Ok(count) => Ok(count.try_into().unwrap_or(usize::MAX)),
@@ -92,11 +89,7 @@ impl Query {
             "only" if value.is_empty() => self.only = true,
             "only" => return Err(malformed("It takes no value.")),
             _ => {
-                return Err(Failure::new(
-                    StatusCode::NOT_IMPLEMENTED,
-                    &messages::QUERY_UNSUPPORTED,
-                    &[&shortened(name)],
-                ));
+                return Err(Failure::new(StatusCode::NOT_IMPLEMENTED, &messages::QUERY_UNSUPPORTED, &[name]));
             }
         }
         Ok(())

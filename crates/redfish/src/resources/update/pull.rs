@@ -12,7 +12,6 @@ use sideband_service::{Draft, Turn};
 use tokio::time::timeout;
 
 use super::{Order, TASK_NAME, hand_over, take_turn};
-use crate::body::shortened;
 use crate::call::{Call, Outcome, Reply};
 use crate::failure::Failure;
 use crate::messages;
@@ -84,7 +83,7 @@ pub(super) async fn simple_update(mut call: Call, []: [String; 0]) -> Outcome {
 
 fn not_fetched(url: &Url, why: Problem) -> Failure {
     let name = url.path().split('?').next().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
-    Failure::new(StatusCode::BAD_GATEWAY, &messages::TRANSFER_FAILED, &[&shortened(name), "BMC"])
+    Failure::new(StatusCode::BAD_GATEWAY, &messages::TRANSFER_FAILED, &[name, "BMC"])
         .with_detail(format!("It cannot be fetched from {}: {why}.", url.authority()))
 }
 

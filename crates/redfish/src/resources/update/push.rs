@@ -136,7 +136,7 @@ async fn receive_parts(call: &Call, upload: Arc<Mutex<Upload>>) -> Result<(Draft
             name @ ("UpdateFile" | "UpdateParameters") => {
                 return Err(Failure::bad_request(&messages::PROPERTY_DUPLICATE, &[name]));
             }
-            name => return Err(Failure::bad_request(&messages::PROPERTY_UNKNOWN, &[&shortened(name)])),
+            name => return Err(Failure::bad_request(&messages::PROPERTY_UNKNOWN, &[name])),
         }
     }
     if held.load(Relaxed) > MAX_WRAPPING_BYTES {

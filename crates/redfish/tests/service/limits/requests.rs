@@ -81,7 +81,7 @@ async fn an_error_quotes_100_characters_and_16_unknown_properties() {
         ),
     ] {
         let text = rig.send(method, path, BASIC, &body.to_string()).await.text;
-        assert!(text.contains("zz…") && !text.contains(&long[..101]), "{text}");
+        assert!(text.contains("zz…") && !text.contains(&"z".repeat(101)), "{text}");
     }
     let unknown = Value::from_iter((0..2000).map(|number| (format!("A{number}"), 1)));
     let error = rig.send("PATCH", SESSION_SERVICE, BASIC, &unknown.to_string()).await.json();
