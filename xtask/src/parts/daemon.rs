@@ -13,7 +13,7 @@ pub(super) fn build(cache: &Cache, architecture: &Architecture, program: &str) -
     println!("{program}: building for {target}");
     architecture.install_compiler()?;
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(tools::workspace_root()).args(["build", "--package", program, "--bin", program]);
+    cargo.current_dir(tools::workspace_root()).args(["rustc", "--package", program, "--bin", program]);
     cargo.args(["--profile", "firmware", "--target", target, "--target-dir"]).arg(cache.path("daemon"));
     let name = target.replace('-', "_");
     cargo
@@ -35,6 +35,8 @@ pub(super) fn build(cache: &Cache, architecture: &Architecture, program: &str) -
             .env("RUSTC_BOOTSTRAP", "1")
             .env("__CARGO_TESTS_ONLY_SRC_ROOT", source);
     }
+    // The copies of a generic function then lie together, where they compress better.
+    cargo.args(["--", "-Clink-arg=-Wl,--sort-section=name"]);
     ensure!(cargo.status()?.success(), "the build of {program} failed");
     Ok(cache.path("daemon").join(target).join("firmware").join(program))
 }
