@@ -35,6 +35,11 @@ impl StringType {
     }
 }
 
+/// As much as fits a field and reads back the same. Text that was read can outgrow its field, since U+FFFD has 3 bytes.
+pub(crate) fn fitted(text: &str, bytes: u8) -> &str {
+    text.get(..text.floor_char_boundary(bytes.into())).unwrap_or_default().trim_end_matches('\0')
+}
+
 /// ASCII that ends with a zero byte.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct AsciiZ(pub String);

@@ -1,7 +1,7 @@
 //! The record that describes a file (DSP0248 1.3).
 
 use super::Entity;
-use crate::pldm::text::{AsciiZ, StringType};
+use crate::pldm::text::{AsciiZ, StringType, fitted};
 use crate::{DecodeError, Reader, Wire, write_sized};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -61,7 +61,7 @@ impl Wire for FileDescriptor {
         out.extend([self.classification, self.oem_classification.as_ref().map_or(0, |(class, _)| *class)]);
         ((self.capabilities, self.version), (self.maximum_size, self.max_open_count)).write(out);
         for name in std::iter::once(&self.name).chain(self.oem_classification.iter().map(|(_, name)| name)) {
-            write_sized::<u8>(&AsciiZ(name.clone()).encode(), out);
+            write_sized::<u8>(&AsciiZ(fitted(name, u8::MAX - 1).into()).encode(), out);
         }
     }
 }

@@ -99,3 +99,24 @@ impl Wire for Pdr {
         write_sized::<u16>(&body, out);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_that_outgrows_its_field_once_read_is_cut_to_whole_characters() {
+        // The second is cut just after its NULs.
+        for name in [[&b"en"[..], &[0xff; 253]].concat(), [&[0xff; 84][..], &[0; 3], &[b'x'; 168]].concat()] {
+            let compact_sensor = [&[0; 10][..], &[255], &[0; 28], &name].concat();
+            let file = [&[0; 25][..], &[255], &name].concat();
+            for (pdr_type, body, end) in [(21, compact_sensor, "\u{fffd}"), (30, file, "\u{fffd}\0")] {
+                let record =
+                    [&[1, 0, 0, 0, 1, pdr_type, 0, 0][..], &(body.len() as u16).to_le_bytes(), &body];
+                let encoded = Pdr::decode(&record.concat()).unwrap().encode();
+                assert!(encoded.ends_with(end.as_bytes()), "{encoded:x?}");
+                assert_eq!(Pdr::decode(&encoded).unwrap().encode(), encoded);
+            }
+        }
+    }
+}

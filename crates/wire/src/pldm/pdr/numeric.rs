@@ -2,7 +2,7 @@
 
 use super::Entity;
 use crate::pldm::number::as_written;
-use crate::pldm::text::StringType;
+use crate::pldm::text::{StringType, fitted};
 use crate::pldm::vocabulary::Unit;
 use crate::pldm::{DataSize, Number};
 use crate::{DecodeError, Reader, Wire, layout};
@@ -295,10 +295,10 @@ impl Wire for CompactSensor {
     }
 
     fn write(&self, out: &mut Vec<u8>) {
-        let name_length = u8::try_from(self.name.len()).unwrap_or(u8::MAX);
-        ((self.terminus_handle, self.sensor_id), (self.entity, name_length)).write(out);
+        let name = fitted(&self.name, u8::MAX);
+        ((self.terminus_handle, self.sensor_id), (self.entity, name.len() as u8)).write(out);
         ((self.base_unit, self.unit_modifier), [self.occurrence_rate, self.range_field_support]).write(out);
         self.ranges.iter().for_each(|range| range.write(out));
-        out.extend(self.name.bytes().take(name_length.into()));
+        out.extend(name.bytes());
     }
 }
