@@ -1,7 +1,7 @@
 //! Slow connections, a flood of logins and a flood of handshakes, beside the same daemon left in peace.
 
 use std::collections::{BTreeSet, HashMap};
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -97,16 +97,14 @@ fn stay_silent(address: &str, is_over: &AtomicBool, made: &AtomicUsize) {
 fn trickle(address: &str, is_over: &AtomicBool, made: &AtomicUsize) -> Result<()> {
     while !is_over.load(Relaxed) {
         let mut client = Command::new("openssl");
-        client.args(["s_client", "-quiet", "-no-CAfile", "-connect", address]);
-        let mut client = client.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-        let mut keyboard = client.stdin.take().context("no pipe")?;
-        let lines = ["GET /redfish/v1 HTTP/1.1\r\n"].into_iter().chain(std::iter::repeat("X-Slow: yes\r\n"));
-        for (number, line) in lines.enumerate() {
-            if is_over.load(Relaxed) || keyboard.write_all(line.as_bytes()).is_err() {
-                break;
-            }
-            // One that could not connect would have ended by its second line.
-            made.fetch_add(usize::from(number == 1), Relaxed);
+        client.args(["s_client", "-brief", "-no-CAfile", "-connect", address]);
+        let mut client = client.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
+        let (mut keyboard, said) = client.stdin.take().zip(client.stderr.take()).context("no pipe")?;
+        let mut said = BufReader::new(said).lines().map_while(Result::ok);
+        made.fetch_add(usize::from(said.any(|line| line == "CONNECTION ESTABLISHED")), Relaxed);
+        let mut line = "GET /redfish/v1 HTTP/1.1\r\n";
+        while !is_over.load(Relaxed) && keyboard.write_all(line.as_bytes()).is_ok() {
+            line = "X-Slow: yes\r\n";
             thread::sleep(Duration::from_secs(3));
         }
         client.kill()?;
