@@ -67,7 +67,7 @@ pub(crate) async fn serve(handshake: Accept<TcpStream>, site: Arc<Site>, client:
         Ok::<_, Infallible>(request::answer(site, client, request).await)
     });
     let conversation = async {
-        let stream = TokioIo::new(handshake.await?);
+        let stream = TokioIo::new(site.handshakes.pace(handshake).await?);
         let mut http = http1::Builder::new();
         http.max_buf_size(MAX_HEADER_BYTES).max_header_size(MAX_HEADER_BYTES).title_case_headers(true);
         http.serve_connection(stream, answer).await.map_err(std::io::Error::other)

@@ -11,6 +11,7 @@ mod call;
 mod connection;
 mod etag;
 mod failure;
+mod handshakes;
 mod messages;
 mod query;
 mod render;

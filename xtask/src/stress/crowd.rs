@@ -166,7 +166,7 @@ pub(super) fn trial(programs: &Programs) -> Result<String> {
         let [median, slowest] =
             [answers.get(answers.len() / 2), answers.last()].map(|it| it.copied().unwrap_or_default());
         found += &format!(
-            "\n        {load}: longest gap {longest_gap:.0?}; peak {peak_mib:.1} MiB; the administrator got {} \
+            "\n        {load}: longest gap {longest_gap:.3?}; peak {peak_mib:.1} MiB; the administrator got {} \
              answers (median {median:.0?}, slowest {slowest:.0?}) and lost {failures}",
             answers.len(),
         );

@@ -22,6 +22,7 @@ use super::{
 };
 use crate::StartError;
 use crate::call::Outcome;
+use crate::handshakes::Handshakes;
 use crate::request::{Turns, Unsent};
 use crate::router::{Found, Router, Work};
 use crate::tls::Tls;
@@ -68,6 +69,7 @@ pub(crate) struct Site {
     pub(super) port: u16,
     pub(super) started: Instant,
     pub(crate) tls: Tls,
+    pub(crate) handshakes: Handshakes,
     pub(crate) turns: Turns,
     pub(crate) unsent: Unsent,
     /// To the server, which owns every task.
@@ -119,6 +121,7 @@ impl Site {
             port: listen.port(),
             started: Instant::now(),
             tls: Tls::open(&parts.store, listen.ip())?,
+            handshakes: Handshakes::new(),
             turns: Turns::default(),
             unsent: Unsent::default(),
             background,
