@@ -42,8 +42,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         let (root, url) = (tempfile::tempdir()?, format!("file://{}", tools::workspace_root().display()));
         let mut cargo = tools::cargo();
         cargo.args(["install", "--locked", "--git", &url, "sideband", "--root", "."]).current_dir(&root);
-        // Only our own crates are then built again.
-        ensure!(cargo.arg("--target-dir").arg(tools::target_dir()).status()?.success(), "it failed");
+        // In the checkout's own folder, Cargo could take what is already built there for this.
+        ensure!(cargo.arg("--target-dir").arg(tools::cache_dir("install")?).status()?.success(), "it failed");
         println!("ok      cargo install --locked --git {url} sideband: {}", main_job(root.path())?);
     }
     Ok(())
