@@ -82,6 +82,13 @@ fn watch(rack: &Rack, token: &str) -> Result<Seen> {
     })
 }
 
+/// A real client has its own processor, so these take only what the daemon and the simulator leave.
+fn remote(program: &str) -> Command {
+    let mut nice = Command::new("nice");
+    nice.args(["-n", "19", program]);
+    nice
+}
+
 /// Connects again a second after it is thrown out.
 fn stay_silent(address: &str, is_over: &AtomicBool, made: &AtomicUsize) {
     while !is_over.load(Relaxed) {
@@ -96,7 +103,7 @@ fn stay_silent(address: &str, is_over: &AtomicBool, made: &AtomicUsize) {
 /// The same, with TLS and a header that never ends.
 fn trickle(address: &str, is_over: &AtomicBool, made: &AtomicUsize) -> Result<()> {
     while !is_over.load(Relaxed) {
-        let mut client = Command::new("openssl");
+        let mut client = remote("openssl");
         client.args(["s_client", "-brief", "-no-CAfile", "-connect", address]);
         let mut client = client.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
         let (mut keyboard, said) = client.stdin.take().zip(client.stderr.take()).context("no pipe")?;
@@ -115,7 +122,7 @@ fn trickle(address: &str, is_over: &AtomicBool, made: &AtomicUsize) -> Result<()
 
 /// Returns what `during` gave, and how many of the flood's requests were answered.
 fn flooded<T>(rack: &Rack, path: &str, header: &str, during: impl FnOnce() -> Result<T>) -> Result<(T, u64)> {
-    let mut wrk = Command::new("wrk");
+    let mut wrk = remote("wrk");
     wrk.args(["--threads=1", "--duration=10m", "--timeout=30s", &format!("--connections={FLOODERS}")]);
     wrk.args(["--header", header, &format!("{}{path}", rack.url)]);
     let mut flood = Background::start(&mut wrk, rack.folder.join("wrk.log"))?;
@@ -166,8 +173,9 @@ pub(super) fn trial(programs: &Programs) -> Result<String> {
         let [median, slowest] =
             [answers.get(answers.len() / 2), answers.last()].map(|it| it.copied().unwrap_or_default());
         found += &format!(
-            "\n        {load}: longest gap {longest_gap:.3?}; peak {peak_mib:.1} MiB; the administrator got {} \
+            "\n        {load}: longest gap {} ms; peak {peak_mib:.1} MiB; the administrator got {} \
              answers (median {median:.0?}, slowest {slowest:.0?}) and lost {failures}",
+            longest_gap.as_millis(),
             answers.len(),
         );
         holds &= *failures == 0 && *longest_gap <= PERIOD && *peak_mib <= calm.peak_mib + MAX_RISE_MIB;
