@@ -4,8 +4,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::Lab;
 use super::bmc::Bmc;
+use super::{Lab, PASSWORD};
 use crate::{parts, tools};
 
 const BOARD: &str = "arm-node";
@@ -34,8 +34,7 @@ pub(crate) fn measure(programs: &Path) -> Result<Footprint> {
     bmc.restart_daemon()?;
     let (later_start, first_device) =
         (logged(&mut bmc, "serving https://", 1)?, logged(&mut bmc, "SLOT_1: ready", 1)?);
-    let password = bmc.printed_password()?;
-    bmc.get(&password, "AccountService/Accounts/admin")?;
+    bmc.get(PASSWORD, "AccountService/Accounts/admin")?;
 
     // Both count in hundredths of a second.
     let clocks =
