@@ -4,18 +4,14 @@ use std::collections::BTreeSet;
 
 use sideband_bus::{CallError, Priority};
 use sideband_wire::Wire;
-use sideband_wire::checksum::crc8;
-use sideband_wire::pldm::TransferOperation;
+use sideband_wire::pldm::pdr::transfer::{MAX_RECORD_SIZE, Transfer, Transferred};
 use sideband_wire::pldm::pdr::{Body, Pdr};
 use sideband_wire::pldm::repository::{GetPdr, GetRepositoryInfo, GetRepositorySignature, RepositoryInfo};
 
 use crate::session::{Session, answered};
 
 const MAX_RECORDS: usize = 4096;
-const MAX_RECORD_SIZE: usize = 4096;
 const MAX_REPOSITORY_SIZE: usize = 1 << 20;
-/// Asked for at a time. On a 400 kHz bus a reading waits about 7 ms behind so many.
-const PART_SIZE: u16 = 256;
 /// Of a bad record, in its report.
 const BYTES_SHOWN: usize = 128;
 
@@ -27,13 +23,6 @@ pub(crate) struct Fingerprint(Option<RepositoryInfo>, Option<u32>);
 pub(crate) struct Repository {
     pub(crate) fingerprint: Fingerprint,
     pub(crate) records: Vec<Body>,
-}
-
-struct Transferred {
-    bytes: Vec<u8>,
-    /// Why the bytes cannot be used.
-    flaw: Option<String>,
-    next_handle: u32,
 }
 
 pub(crate) async fn fingerprint(session: &Session<'_>) -> Result<Fingerprint, CallError> {
@@ -61,7 +50,7 @@ pub(crate) async fn read(session: &Session<'_>) -> Result<Repository, CallError>
             Ok(record) => record,
             Err(why) => break why,
         };
-        match record.flaw.map_or_else(|| Pdr::decode(&record.bytes).map_err(|error| error.to_string()), Err) {
+        match decode(&record) {
             Ok(pdr) => {
                 asked.insert(pdr.record_handle);
                 repository.records.push(pdr.body);
@@ -90,31 +79,24 @@ async fn transfer(
     session: &Session<'_>,
     record_handle: u32,
 ) -> Result<Result<Transferred, String>, CallError> {
-    let mut bytes = Vec::new();
-    let mut request = GetPdr {
-        record_handle,
-        data_transfer_handle: 0,
-        transfer_operation_flag: TransferOperation::FIRST,
-        request_count: PART_SIZE,
-        record_change_number: 0,
-    };
+    let mut transfer = Transfer::new(record_handle);
     loop {
-        let part = match answered(session.call(Priority::Bulk, request.clone()).await)? {
+        let part = match answered(session.call(Priority::Bulk, transfer.request()).await)? {
             Ok(part) => part,
             Err(refusal) => return Ok(Err(refusal.to_string())),
         };
-        bytes.extend(&part.record_data);
-        if part.transfer_flag.is_last() || part.record_data.is_empty() || bytes.len() > MAX_RECORD_SIZE {
-            let intact =
-                part.transfer_flag.is_last() && part.transfer_crc8.is_none_or(|crc| crc == crc8(&bytes));
-            let flaw = match bytes.len() > MAX_RECORD_SIZE {
-                true => Some(format!("it is over the limit of {MAX_RECORD_SIZE} bytes")),
-                false => (!intact).then(|| "its transfer did not end, or has a wrong CRC".into()),
-            };
-            return Ok(Ok(Transferred { bytes, flaw, next_handle: part.next_record_handle }));
+        if let Some(record) = transfer.take(part) {
+            return Ok(Ok(record));
         }
-        request.data_transfer_handle = part.next_data_transfer_handle;
-        request.transfer_operation_flag = TransferOperation::NEXT;
-        request.record_change_number = Pdr::change_number_of(&bytes).unwrap_or(0);
+    }
+}
+
+fn decode(record: &Transferred) -> Result<Pdr, String> {
+    if record.bytes.len() > MAX_RECORD_SIZE {
+        Err(format!("it is over the limit of {MAX_RECORD_SIZE} bytes"))
+    } else if !record.is_intact {
+        Err("its transfer did not end, or has a wrong CRC".into())
+    } else {
+        Pdr::decode(&record.bytes).map_err(|error| error.to_string())
     }
 }

@@ -3,18 +3,15 @@
 use std::collections::BTreeSet;
 
 use sideband_wire::Wire;
-use sideband_wire::checksum::crc8;
-use sideband_wire::pldm::TransferOperation;
+use sideband_wire::pldm::pdr::transfer::Transfer;
 use sideband_wire::pldm::pdr::{Body, Pdr};
-use sideband_wire::pldm::repository::{GetPdr, GetRepositoryInfo, GetRepositorySignature};
+use sideband_wire::pldm::repository::{GetRepositoryInfo, GetRepositorySignature};
 
 use super::Asker;
 use crate::twin::Record;
 
 const MAX_RECORDS: usize = 4096;
-const MAX_RECORD_SIZE: usize = 4096;
 const MAX_REPOSITORY_BYTES: usize = 2 << 20;
-const PART_SIZE: u16 = 256;
 /// Of a bad record, in its report.
 const BYTES_SHOWN: usize = 128;
 
@@ -59,25 +56,13 @@ pub(super) async fn read(asker: &mut Asker) -> Vec<Body> {
 
 /// The record, and the next one's handle.
 async fn transfer(asker: &mut Asker, record_handle: u32) -> Option<(Vec<u8>, u32)> {
-    let mut bytes = Vec::new();
-    let mut request = GetPdr {
-        record_handle,
-        data_transfer_handle: 0,
-        transfer_operation_flag: TransferOperation::FIRST,
-        request_count: PART_SIZE,
-        record_change_number: 0,
-    };
+    let mut transfer = Transfer::new(record_handle);
     loop {
-        let part = asker.ask_unrecorded(request.clone()).await?;
-        bytes.extend(&part.record_data);
-        if part.transfer_flag.is_last() || part.record_data.is_empty() || bytes.len() > MAX_RECORD_SIZE {
-            if !part.transfer_flag.is_last() || part.transfer_crc8.is_some_and(|crc| crc != crc8(&bytes)) {
+        if let Some(record) = transfer.take(asker.ask_unrecorded(transfer.request()).await?) {
+            if !record.is_intact {
                 asker.note(format!("the transfer of PDR {record_handle} did not end, or has a wrong CRC"));
             }
-            return Some((bytes, part.next_record_handle));
+            return Some((record.bytes, record.next_handle));
         }
-        request.data_transfer_handle = part.next_data_transfer_handle;
-        request.transfer_operation_flag = TransferOperation::NEXT;
-        request.record_change_number = Pdr::change_number_of(&bytes).unwrap_or(0);
     }
 }

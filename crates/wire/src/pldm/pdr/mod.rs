@@ -5,6 +5,7 @@ mod file;
 mod names;
 mod numeric;
 mod state;
+pub mod transfer;
 
 pub use entity::{AssociationKind, Entity, EntityAssociation, Locator, TerminusLocator};
 pub use file::FileDescriptor;
