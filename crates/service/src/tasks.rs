@@ -4,12 +4,15 @@ use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
-use sideband_store::{Document, Store, StoreError};
+use sideband_store::{Document, MAX_FILE_BYTES, Store, StoreError};
 
 use crate::{Kept, Notice, Privilege};
 
 /// Beyond this, the oldest finished task makes room.
 pub const MAX_TASKS: usize = 64;
+/// Of all tasks' messages. It leaves half of a stored file for the rest.
+const MAX_MESSAGE_BYTES: usize = MAX_FILE_BYTES / 2;
+const FAILURES_KEPT: usize = 4;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Task {
@@ -29,6 +32,17 @@ pub struct Task {
     pub location: Option<String>,
 }
 
+impl Task {
+    pub fn keep_first_failures(&mut self) {
+        self.notices.retain(|notice| notice.severity != "OK");
+        self.notices.truncate(FAILURES_KEPT);
+    }
+
+    fn message_bytes(&self) -> usize {
+        self.notices.iter().map(Notice::stored_size).sum()
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TaskState {
@@ -44,6 +58,30 @@ pub enum TaskState {
 struct TasksFile {
     last_id: u64,
     tasks: BTreeMap<u64, Task>,
+}
+
+impl TasksFile {
+    fn change(&mut self, id: u64, change: impl FnOnce(&mut Task)) {
+        if let Some(task) = self.tasks.get_mut(&id) {
+            change(task);
+        }
+        self.shed_messages();
+    }
+
+    /// A file that is too large would not be saved, and a restart would lose the running tasks.
+    fn shed_messages(&mut self) {
+        let mut total: usize = self.tasks.values().map(Task::message_bytes).sum();
+        for shed in [Task::keep_first_failures, |task: &mut Task| task.notices.clear()] {
+            for task in self.tasks.values_mut() {
+                if total <= MAX_MESSAGE_BYTES {
+                    return;
+                }
+                total -= task.message_bytes();
+                shed(task);
+                total += task.message_bytes();
+            }
+        }
+    }
 }
 
 impl Document for TasksFile {
@@ -106,9 +144,7 @@ impl Tasks {
             .is_some_and(|task| (task.percent, &task.notices) != (percent, &notices))
         {
             self.0
-                .amend(|file| {
-                    file.tasks.get_mut(&id).map(|task| (task.percent, task.notices) = (percent, notices))
-                })
+                .amend(|file| file.change(id, |task| (task.percent, task.notices) = (percent, notices)))
                 .await;
         }
     }
@@ -119,7 +155,7 @@ impl Tasks {
     }
 
     pub async fn update(&self, id: u64, change: impl FnOnce(&mut Task)) {
-        self.0.record(|file| file.tasks.get_mut(&id).map(change)).await;
+        self.0.record(|file| file.change(id, change)).await;
     }
 }
 
@@ -166,5 +202,35 @@ mod tests {
             tasks.add(task(TaskState::Running)).await;
         }
         assert!(tasks.is_full());
+    }
+
+    #[tokio::test]
+    async fn messages_beyond_512_kib_go_from_the_oldest_tasks_and_the_file_is_still_saved() {
+        let notice = |severity: &str, text: &str| Notice {
+            id: "Update.1.0.Any".into(),
+            severity: severity.into(),
+            text: text.into(),
+            arguments: vec![text.into(); 8],
+            resolution: None,
+        };
+        // What the oldest of 16 tasks keeps: its first failures, or nothing where those of all are too much.
+        for (text, oldest_keeps) in [("a".repeat(100), 4), ("\u{1}".repeat(400), 0)] {
+            let folder = tempfile::tempdir().unwrap();
+            let store = Store::open(&folder).unwrap();
+            let tasks = Tasks::open(&store).unwrap();
+            let told = Vec::from_iter(["OK", "Critical"].repeat(32).iter().map(|it| notice(it, &text)));
+            for _ in 0..16 {
+                let id = tasks.add(task(TaskState::Running)).await;
+                tasks.tell(id, 100, told.clone()).await;
+            }
+            tasks.update(16, |task| task.state = TaskState::Completed).await;
+
+            let tasks = Tasks::open(&store).unwrap();
+            let (oldest, newest) = (tasks.get(1).unwrap(), tasks.get(16).unwrap());
+            assert_eq!(oldest.notices, vec![notice("Critical", &text); oldest_keeps]);
+            assert_eq!(newest.state, TaskState::Completed);
+            assert_eq!(newest.notices.len(), if oldest_keeps == 0 { 4 } else { 64 });
+            assert!(store.read(TasksFile::NAME).unwrap().unwrap().len() < MAX_MESSAGE_BYTES + (16 << 10));
+        }
     }
 }

@@ -18,7 +18,6 @@ use crate::resources::{Site, View};
 const REFRESH: Duration = Duration::from_millis(250);
 /// Updates that keep all their messages. Older ones keep their first few failures, so the task file stays small.
 const TOLD_IN_FULL: usize = 4;
-const FAILURES_KEPT: usize = 4;
 const MAX_CAUSE_CHARS: usize = 200;
 
 /// Ends with the job.
@@ -54,11 +53,7 @@ pub(super) async fn shed_messages(site: &Site) {
     let updates =
         tasks.ids().into_iter().rev().filter(|id| tasks.get(*id).is_some_and(|task| task.name == TASK_NAME));
     if let Some(old) = updates.into_iter().nth(TOLD_IN_FULL) {
-        let shed = |task: &mut Task| {
-            task.notices.retain(|notice| notice.severity != "OK");
-            task.notices.truncate(FAILURES_KEPT);
-        };
-        tasks.update(old, shed).await;
+        tasks.update(old, Task::keep_first_failures).await;
     }
 }
 
