@@ -6,21 +6,23 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use serde_json::json;
+use serde_json::{Value, json};
 use sideband_bmc::process;
 use sideband_client::http::Url;
 use sideband_client::{Redfish, Trust};
 use sideband_redfish::CERTIFICATE_FILE;
 use sideband_service::ADMIN;
-use tokio::time::Instant;
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep, timeout};
 
 use super::{Args, PASSWORD_FILE, simulate};
 use crate::commands::simulation::Simulation;
 use crate::output;
 
 const SOURCES: &str = "/redfish/v1/AggregationService/AggregationSources";
-/// For both to start.
+/// For the host to take the source, and then to read it.
 const PATIENCE: Duration = Duration::from_secs(60);
+const POLL: Duration = Duration::from_millis(250);
 
 pub(super) struct Baseboard {
     args: Args,
@@ -49,16 +51,18 @@ impl Baseboard {
     pub(super) async fn beside(&self, args: &Args, host: &Simulation) -> Result<Infallible> {
         let listeners = (process::listen(args.listen).await?, process::listen(self.args.listen).await?);
         let (host_address, address) = (listeners.0.local_addr()?, listeners.1.local_addr()?);
+        let (host_settled, settled) = (Notify::new(), Notify::new());
         let introduce = async {
+            // The host then finds every module at its first reading.
+            tokio::join!(host_settled.notified(), settled.notified());
             let start = Instant::now();
             let name = loop {
-                tokio::time::sleep(Duration::from_millis(250)).await;
                 match self.introduce(address, host, host_address).await {
                     Ok(name) => break name,
                     Err(error) if start.elapsed() > PATIENCE => {
                         return Err(error.context("cannot add the baseboard"));
                     }
-                    Err(_) => {}
+                    Err(_) => sleep(POLL).await,
                 }
             };
             let Simulation { platform, state, .. } = &self.simulation;
@@ -73,8 +77,8 @@ impl Baseboard {
         };
         tokio::select! {
             biased;
-            failed = Box::pin(simulate(args, host, listeners.0)) => failed,
-            failed = Box::pin(simulate(&self.args, &self.simulation, listeners.1)) => failed,
+            failed = Box::pin(simulate(args, host, listeners.0, &host_settled)) => failed,
+            failed = Box::pin(simulate(&self.args, &self.simulation, listeners.1, &settled)) => failed,
             failed = introduce => failed,
         }
     }
@@ -103,6 +107,16 @@ impl Baseboard {
             Some(uri) => client.patch(uri, &source).await?,
             None => client.post(SOURCES, &source).await?,
         };
-        Ok(answer.body.get("Id").and_then(|id| id.as_str()).context("the source has no Id")?.into())
+        let name = answer.body.get("Id").and_then(|id| id.as_str()).context("the source has no Id")?;
+        // One that is slow or lost is no reason to stop, and the host's log tells of it.
+        let _ = timeout(PATIENCE, until_online(&client, name)).await;
+        Ok(name.into())
+    }
+}
+
+async fn until_online(client: &Redfish, source: &str) {
+    let is_online = |source: Value| source.pointer("/Status/State").is_some_and(|state| state == "Enabled");
+    while !client.get(&format!("{SOURCES}/{source}")).await.is_ok_and(is_online) {
+        sleep(POLL).await;
     }
 }

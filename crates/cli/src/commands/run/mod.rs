@@ -18,6 +18,7 @@ use sideband_service::{MAX_IPMI_PASSWORD_BYTES, random_password};
 use sideband_sim::{Baseboard, Hardware};
 use sideband_store::{Access, Store};
 use tokio::net::TcpListener;
+use tokio::sync::Notify;
 
 use super::simulation::{self, Simulation, Started};
 use crate::output::{self, Outcome};
@@ -60,14 +61,20 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
         Some(Some(baseboard)) => process::run_until_stopped(baseboard.beside(&args, &simulation))?,
         Some(None) => return Ok(Outcome::FailedCheck),
         None => process::run_until_stopped(async {
-            simulate(&args, &simulation, process::listen(args.listen).await?).await
+            simulate(&args, &simulation, process::listen(args.listen).await?, &Notify::new()).await
         })?,
     }
     output::print("\nStopped.\n")?;
     Ok(Outcome::Good)
 }
 
-async fn simulate(args: &Args, simulation: &Simulation, listener: TcpListener) -> Result<Infallible> {
+/// `settled` is told once the slots have come up.
+async fn simulate(
+    args: &Args,
+    simulation: &Simulation,
+    listener: TcpListener,
+    settled: &Notify,
+) -> Result<Infallible> {
     let platform = &simulation.platform;
     let sku = process::choose_sku(platform, simulation.chassis_id.as_deref());
     let Started { hardware, socket, root_pem } = simulation.start(sku, &[])?;
@@ -81,8 +88,16 @@ async fn simulate(args: &Args, simulation: &Simulation, listener: TcpListener) -
     let store = RefCell::new(Store::open(&simulation.state)?);
     let (position, key) = (simulation.scenario.node_position, simulation.state.join(UPDATE_KEY_FILE));
     let baseboard = Baseboard::new(platform, hardware.clone(), position, key);
-    let bmc =
-        Bmc { args, simulation, sku, hardware: &hardware, baseboard: &baseboard, root_pem, store: &store };
+    let bmc = Bmc {
+        args,
+        simulation,
+        sku,
+        hardware: &hardware,
+        baseboard: &baseboard,
+        root_pem,
+        store: &store,
+        settled,
+    };
     tokio::select! {
         failed = bmc.follow_power(listener) => failed,
         never = socket.serve(&hardware, || store.borrow().cut_off()) => Ok(never),
@@ -100,6 +115,7 @@ struct Bmc<'a> {
     baseboard: &'a Arc<Baseboard>,
     root_pem: String,
     store: &'a RefCell<Store>,
+    settled: &'a Notify,
 }
 
 impl Bmc<'_> {
@@ -186,6 +202,7 @@ impl Bmc<'_> {
         }
         let summarise = async {
             summary::print_when_settled(&inventory, login.as_ref()).await?;
+            self.settled.notify_one();
             std::future::pending().await
         };
         let (mut power_good, told) = (self.hardware.device_power(), daemon.device_power());
