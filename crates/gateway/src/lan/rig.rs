@@ -1,13 +1,16 @@
 //! What a server is given, and a client on loopback.
 
+use std::collections::BTreeMap;
+use std::fs;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde_json::Value;
 use sideband_model::board::BoardCommands;
 use sideband_model::platform::Platform;
 use sideband_service::{Protocol, Service};
-use sideband_store::Store;
+use sideband_store::{Document, Store};
 use tempfile::TempDir;
 use tokio::net::UdpSocket;
 
@@ -68,4 +71,16 @@ pub(crate) async fn assert_paced(client: &UdpSocket, request: &[u8]) {
         tokio::time::advance(Duration::from_millis(10)).await;
     }
     assert_eq!(answered, BURST);
+}
+
+/// A file that does not open costs only a warning, so no test of the daemon would notice.
+pub(crate) fn assert_stored_files_open<T: Document>() {
+    let versions = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../cli/tests/run/stored")).unwrap();
+    for version in versions {
+        let store = Store::open(version.unwrap().path().join("services")).unwrap();
+        let read = serde_json::to_value(store.load::<T>().unwrap().unwrap()).unwrap();
+        let written: BTreeMap<String, Value> =
+            serde_json::from_slice(&store.read(T::NAME).unwrap().unwrap()).unwrap();
+        assert!(written.iter().all(|(key, value)| key == "version" || read[key] == *value), "{read}");
+    }
 }

@@ -176,3 +176,9 @@ impl MibHandler for Mib {
         Box::pin(async { system::prepare_set(&self.parts, request, oid, value) })
     }
 }
+
+#[cfg(test)]
+#[test]
+fn what_each_version_stored_opens_whole() {
+    lan::rig::assert_stored_files_open::<Stored>();
+}

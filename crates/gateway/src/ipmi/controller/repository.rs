@@ -236,3 +236,9 @@ impl Repository {
         self.sensors.get(&self.current.numbers.get(key)?)
     }
 }
+
+#[cfg(test)]
+#[test]
+fn what_each_version_stored_opens_whole() {
+    lan::rig::assert_stored_files_open::<Stored>();
+}
