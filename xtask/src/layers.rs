@@ -10,6 +10,7 @@ const KEPT_APART: &[(&str, &[&str])] = &[
     ("redfish", &["wire", "bus"]),
     ("gateway", &["redfish"]),
     ("conform", &["sim", "responder"]),
+    ("bench", &["board", "image", "sim"]),
     ("bmc", &["board", "image", "sim", "conform"]),
 ];
 

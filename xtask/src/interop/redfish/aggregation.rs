@@ -1,6 +1,6 @@
 //! A host's BMC with a baseboard in its tree, before DMTF's Service Validator.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::daemon::{Daemon, PASSWORD, USER};
@@ -23,6 +23,8 @@ pub(crate) fn service_validator(bench: &Bench) -> Result<String> {
     let folder = tools::scratch_dir("redfish-aggregation")?;
     let schemas = gather_schemas(bench, &folder)?;
     let mut daemon = Daemon::start(bench, &folder, &["arm-node", "--baseboard", "ubb8"])?;
+    daemon.wait_for_line("Baseboard ubb8 is shown at")?;
+    daemon.get("/redfish/v1/Chassis/AMC_OAM_7/Controls/Power_Cap").context("it is not yet shown")?;
     daemon.wait_for_verdicts("Success", ARM_NODE.devices + UBB8.devices)?;
     daemon.wait_for("the baseboard", "/redfish/v1/Systems/AMC_UBB", is("Enabled"))?;
     let dumps = "/redfish/v1/Managers/AMC_BMC/LogServices/Dump";

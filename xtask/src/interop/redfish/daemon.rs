@@ -84,6 +84,10 @@ impl Daemon {
         self.wait(what, |daemon| daemon.get(path).is_ok_and(|resource| holds(&resource)))
     }
 
+    pub(super) fn wait_for_line(&mut self, text: &str) -> Result<()> {
+        self.wait(text, |daemon| fs::read_to_string(&daemon.log).is_ok_and(|log| log.contains(text)))
+    }
+
     fn wait(&mut self, what: &str, holds: impl Fn(&Self) -> bool) -> Result<()> {
         let start = Instant::now();
         while !holds(self) {
