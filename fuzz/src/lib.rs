@@ -3,6 +3,7 @@
 #![expect(clippy::unwrap_used, clippy::indexing_slicing, reason = "a panic is how a target reports")]
 
 pub mod board;
+pub mod formats;
 #[cfg(feature = "ipmi")]
 pub mod ipmi;
 pub mod redfish;

@@ -8,6 +8,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
+use sideband_wire::Wire;
+use sideband_wire::mctp::Packet;
+use sideband_wire::mctp::pcap::{self, Captured};
 
 use crate::process::CpuTimer;
 use crate::tools;
@@ -149,8 +152,23 @@ fn seeds(name: &str, corpus: &Path) -> Result<Vec<Vec<u8>>> {
             "3only",
         ]),
         "multipart" => texts(&[FORM]),
+        "formats" => format_seeds()?,
         _ => Vec::new(),
     })
+}
+
+fn format_seeds() -> Result<Vec<Vec<u8>>> {
+    let library = tools::scratch_dir("fuzz-formats-seeds")?.join("empty.so");
+    let link = "-shared -s -Wl,--no-as-needed,-z,noseparate-code -x c /dev/null -o";
+    tools::run(Command::new("cc").args(link.split(' ')).arg(&library))?;
+    let packet = Packet::decode(&[1, 0, 8, 0xc8, 0, 0x80, 2])?;
+    let record = Captured { time: Duration::ZERO, sent: true, address: Some(0x30), packet }.record();
+    Ok(vec![
+        fs::read(library)?,
+        [pcap::file_header(), record].concat(),
+        "\u{feff}: alive\r\nid: 7\ndata: a\rdata:b\n\n".into(),
+        "bank=a\0trial=a\0bootdelay=2\0\0\0\0".into(),
+    ])
 }
 
 const WIRED_TREE: &str = include_str!("../../fuzz/seeds/wired.dts");

@@ -8,5 +8,5 @@ mod tls;
 
 pub use collection::AT_ONCE;
 pub use redfish::{Answer, ClientError, Payload, Redfish};
-pub use sse::{EventStream, EventTooLarge, ServerEvent};
+pub use sse::{EventStream, EventTooLarge, Framing, ServerEvent};
 pub use tls::Trust;

@@ -30,8 +30,9 @@ pub struct EventStream {
     framing: Framing,
 }
 
+/// Bytes in, events out.
 #[derive(Default)]
-struct Framing {
+pub struct Framing {
     line: Vec<u8>,
     follows_return: bool,
     has_begun: bool,
@@ -51,7 +52,7 @@ impl EventStream {
             let Some(chunk) = self.response.chunk().await? else { break };
             self.framing.take(&chunk)?;
         }
-        match self.framing.whole.pop_front() {
+        match self.framing.pop() {
             Some(event) if weight(event.data.as_bytes()) > MAX_EVENT_BYTES => Err(EventTooLarge.into()),
             event => Ok(event),
         }
@@ -59,7 +60,11 @@ impl EventStream {
 }
 
 impl Framing {
-    fn take(&mut self, bytes: &[u8]) -> Result<(), Problem> {
+    pub fn pop(&mut self) -> Option<ServerEvent> {
+        self.whole.pop_front()
+    }
+
+    pub fn take(&mut self, bytes: &[u8]) -> Result<(), Problem> {
         for piece in bytes.split_inclusive(|byte| matches!(byte, b'\r' | b'\n')) {
             let follows_return = std::mem::replace(&mut self.follows_return, piece.ends_with(b"\r"));
             if self.line.len() + self.data.len() + piece.len() > MAX_EVENT_BYTES {

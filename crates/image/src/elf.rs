@@ -33,14 +33,14 @@ impl Machine {
     }
 }
 
-struct Program {
+pub struct Program {
     machine: usize,
     /// The loader by its whole path, and libraries by name.
     needs: Vec<String>,
 }
 
 /// `None` unless it is a little-endian ELF file.
-fn parse(file: &[u8]) -> Option<Program> {
+pub fn parse(file: &[u8]) -> Option<Program> {
     let number = |at: usize, size: usize| {
         let bytes = file.get(at..at.checked_add(size)?)?;
         usize::try_from(bytes.iter().rev().fold(0u64, |sum, byte| sum << 8 | u64::from(*byte))).ok()

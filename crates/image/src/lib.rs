@@ -4,7 +4,7 @@
 
 mod agreement;
 mod device_trees;
-mod elf;
+pub mod elf;
 mod environment;
 mod fdt;
 mod firmware;
