@@ -34,6 +34,17 @@ impl Bmc {
         Ok(Self { console, port, folder: lab.folder.join("unit") })
     }
 
+    /// Stops U-Boot's countdown, and types each line at its prompt.
+    pub(super) fn tell_u_boot<'a>(&mut self, lines: impl IntoIterator<Item = &'a str>) -> Result<()> {
+        self.console.read_until("Hit any key")?;
+        self.console.type_line("")?;
+        for line in lines {
+            self.console.read_until("=> ")?;
+            self.console.type_line(line)?;
+        }
+        Ok(())
+    }
+
     /// Waits for the daemon, and opens the console's shell.
     pub(super) fn wait_until_up(&mut self) -> Result<()> {
         self.console.read_until("serving https://")?;

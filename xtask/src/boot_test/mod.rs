@@ -7,6 +7,7 @@ mod flash;
 pub(crate) mod footprint;
 mod network;
 mod qmp;
+mod u_boot;
 mod update;
 
 use std::fs;
@@ -27,6 +28,8 @@ const CHECKS: &[Check] = &[
     ("blank-unit", "arm-node", flash::blank_unit),
     ("full-rwfs", "arm-node", flash::full_rwfs),
     ("network", "arm-node", network::check),
+    ("signed", "arm-node", u_boot::signed),
+    ("recovery", "arm-node", u_boot::recovery),
     ("board-hardware", "arm-node", board::check),
     ("bmc-update", "arm-node", update::check),
     ("bench", "arm-node", bench::check),

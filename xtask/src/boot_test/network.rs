@@ -16,12 +16,7 @@ pub(super) fn check(lab: &Lab) -> Result<String> {
     let lines = netboot.read_until("\n\n")?;
 
     let mut bmc = Bmc::power_on(lab, "console", "--chassis-id 2OU2N-ARM --open-network")?;
-    bmc.console.read_until("Hit any key")?;
-    bmc.console.type_line("")?;
-    for line in lines.lines() {
-        bmc.console.read_until("=> ")?;
-        bmc.console.type_line(line.trim())?;
-    }
+    bmc.tell_u_boot(lines.lines().map(str::trim))?;
     netboot.printed("asks for \"arm-node.itb\"")?;
     bmc.wait_until_up()?;
     let mounts = bmc.shell("cat /proc/mounts /proc/device-tree/model")?;
