@@ -25,20 +25,31 @@ pub(super) fn build(cache: &Cache, architecture: &Architecture, program: &str) -
     }
     // The daemon gets no feature that only the workstation tool asks for.
     cargo.env_remove("CARGO_RESOLVER_FEATURE_UNIFICATION");
-    let libraries = tools::run(Command::new("rustc").args(["--print", "target-libdir", "--target", target]))?;
-    if !Path::new(libraries.trim()).exists() {
-        let source = standard_library_source(cache).with_context(|| {
-            format!("Rust has no standard library for {target}: run `rustup target add {target}`, or install micromamba")
-        })?;
-        cargo
-            .arg("-Zbuild-std=std,panic_unwind")
-            .env("RUSTC_BOOTSTRAP", "1")
-            .env("__CARGO_TESTS_ONLY_SRC_ROOT", source);
-    }
+    choose_standard_library(cache, target, &mut cargo)?;
     // The copies of a generic function then lie together, where they compress better.
     cargo.args(["--", "-Clink-arg=-Wl,--sort-section=name"]);
     ensure!(cargo.status()?.success(), "the build of {program} failed");
     Ok(cache.path("daemon").join(target).join("firmware").join(program))
+}
+
+/// One that is built here gets the daemon's profile, and no reader of debug symbols, which the daemon lacks anyway.
+fn choose_standard_library(cache: &Cache, target: &str, cargo: &mut Command) -> Result<()> {
+    let sysroot = tools::run(Command::new("rustc").args(["--print", "sysroot"]))?;
+    let has = |part: &str| Path::new(sysroot.trim()).join("lib/rustlib").join(part).exists();
+    if !has("src/rust/library") {
+        if has(target) {
+            println!("After `rustup component add rust-src`, the program would be smaller.");
+            return Ok(());
+        }
+        let source = standard_library_source(cache).with_context(|| {
+            format!("Rust has no standard library for {target}: run `rustup component add rust-src`, or install micromamba")
+        })?;
+        cargo.env("__CARGO_TESTS_ONLY_SRC_ROOT", source);
+    }
+    cargo
+        .args(["-Zbuild-std=std,panic_unwind", "-Zbuild-std-features=panic-unwind"])
+        .env("RUSTC_BOOTSTRAP", "1");
+    Ok(())
 }
 
 /// From conda-forge, for a toolchain that rustup cannot add to.
