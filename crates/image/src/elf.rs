@@ -67,7 +67,8 @@ pub fn parse(file: &[u8]) -> Option<Program> {
         of_kind(PT_INTERP).next().and_then(|(_, at, ..)| text(at)).into_iter().collect();
     if let Some((_, offset, _, size)) = of_kind(PT_DYNAMIC).next() {
         let entries = (offset..offset.checked_add(size)?).step_by(2 * word);
-        let entries: Vec<_> = entries.map_while(|at| number(at, word).zip(number(at + word, word))).collect();
+        let entries: Vec<_> =
+            entries.map_while(|at| Some((number(at, word)?, number(at + word, word)?))).collect();
         let (_, strings) = entries.iter().find(|(tag, _)| *tag == DT_STRTAB)?;
         let strings = of_kind(PT_LOAD).find_map(|(_, offset, address, size)| {
             strings.checked_sub(address).filter(|within| *within < size)?.checked_add(offset)
@@ -116,6 +117,15 @@ mod tests {
     fn this_program_needs_a_loader_and_libc() {
         let needs = parse(&std::fs::read("/proc/self/exe").unwrap()).unwrap().needs;
         assert!(needs[0].starts_with("/lib") && needs.contains(&"libc.so.6".into()), "{needs:?}");
+    }
+
+    #[test]
+    fn a_dynamic_segment_at_the_last_offset_is_refused() {
+        // The table's offset, then its entry size and count, then its one entry.
+        let header = [0x0102_464c_457f, 0, 0, 0, 64, 0, 56 << 48, 1];
+        let segment = [PT_DYNAMIC as u64, u64::MAX - 1, 0, 0, 1];
+        let file = Vec::from_iter(header.into_iter().chain(segment).flat_map(u64::to_le_bytes));
+        assert!(parse(&file).is_none());
     }
 
     proptest! {
