@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::bmc::Bmc;
-use super::{Lab, PASSWORD};
+use super::{FLASH_SIZE, Lab, PASSWORD};
 use crate::tools;
 
 const STAND_ALONE: &str = "Sideband Arm node";
@@ -84,7 +84,7 @@ pub(super) fn provisioned_unit(lab: &Lab) -> Result<String> {
 /// The rwfs is blank too, which shows that an erase would be seen.
 pub(super) fn blank_unit(lab: &Lab) -> Result<String> {
     fs::create_dir(lab.folder.join("unit"))?;
-    fs::write(lab.folder.join("unit/emulated.mtd"), vec![0xff; 64 << 20])?;
+    fs::write(lab.folder.join("unit/emulated.mtd"), vec![0xff; FLASH_SIZE])?;
     let mut bmc = Bmc::power_on(lab, "blank", "")?;
     come_up_as(&mut bmc, "blank, so booting the default", STAND_ALONE)?;
     bmc.trust_certificate()?;

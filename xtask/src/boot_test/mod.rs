@@ -35,6 +35,7 @@ const CHECKS: &[Check] = &[
     ("bench", "arm-node", bench::check),
     ("ast2500", "romed8hm3", flash::ast2500),
 ];
+const FLASH_SIZE: usize = 64 << 20;
 /// In OpenBMC's layout of 64 MiB, where the rwfs comes last.
 const RWFS_OFFSET: usize = 0x2a0_0000;
 
@@ -66,6 +67,16 @@ impl<'a> Lab<'a> {
         sideband.current_dir(&self.folder).args([command, self.board]).args(options.split_whitespace());
         sideband.env("SIDEBAND_ADMIN_PASSWORD", PASSWORD);
         sideband
+    }
+
+    fn shell(&self, line: &str) -> Result<String> {
+        tools::run(Command::new("sh").current_dir(&self.folder).args(["-ec", line]))
+    }
+
+    /// `key.pem` and `other.pem`, to sign with.
+    fn make_keys(&self) -> Result<()> {
+        tools::debian_packages(&["openssl"])?;
+        self.shell("openssl genrsa -out key.pem 2048; openssl genrsa -out other.pem 2048").map(drop)
     }
 
     /// Outside the rwfs, the unit's flash must be what `sideband image` builds.

@@ -5,20 +5,16 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 
 use super::bmc::Bmc;
-use super::{Lab, RWFS_OFFSET};
+use super::{FLASH_SIZE, Lab, RWFS_OFFSET};
 use crate::{parts, tools};
 
-const FLASH_SIZE: usize = 64 << 20;
-
 pub(super) fn signed(lab: &Lab) -> Result<String> {
-    tools::debian_packages(&["openssl"])?;
-    let shell = |line: &str| tools::run(Command::new("sh").current_dir(&lab.folder).args(["-ec", line]));
-    shell("openssl genrsa -out key.pem 2048; openssl genrsa -out other.pem 2048")?;
+    lab.make_keys()?;
     tools::run(&mut lab.sideband("image", "--key key.pem --out image"))?;
     let mut build = Command::new(std::env::current_exe()?);
     build.args(["parts", lab.board, "--u-boot-dtsi"]).arg(lab.folder.join("image/u-boot-key.dtsi"));
     let built =
-        tools::run(&mut build).and_then(|_| shell(&format!("cp -rH target/parts/{} strict", lab.board)));
+        tools::run(&mut build).and_then(|_| lab.shell(&format!("cp -rH target/parts/{} strict", lab.board)));
     // Other checks use those parts, and so may whoever runs this.
     parts::build(lab.board, "")?;
     built?;

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::bmc::Bmc;
-use super::{Lab, PASSWORD};
+use super::{FLASH_SIZE, Lab, PASSWORD};
 use crate::tools;
 
 const BOARD: &str = "meta-arm-node";
@@ -51,16 +51,14 @@ fn comes_up_as(bmc: &mut Bmc, version: &str, bank: &str) -> Result<()> {
 }
 
 pub(super) fn check(lab: &Lab) -> Result<String> {
-    tools::debian_packages(&["openssl"])?;
-    let shell = |line: &str| tools::run(Command::new("sh").current_dir(&lab.folder).args(["-ec", line]));
     let lab = &Lab { board: BOARD, programs: lab.programs, folder: lab.folder.clone() };
     let example = tools::workspace_root().join("boards/meta-ast2600").join(BOARD);
     tools::run(Command::new("cp").arg("-r").arg(example).arg(&lab.folder))?;
     edit(lab, "arm-node.dts", |dts| dts + THIRD_MAC)?;
-    fs::write(lab.folder.join("second-chip"), vec![0xff; 64 << 20])?;
-    shell("openssl genrsa -out key.pem 2048; openssl genrsa -out other.pem 2048")?;
+    fs::write(lab.folder.join("second-chip"), vec![0xff; FLASH_SIZE])?;
+    lab.make_keys()?;
     // Its kernel and its root are sound, so only the watchdog can tell.
-    shell("cp -rH target/parts/arm-node broken; cp broken/rootfs/bin/busybox broken/sideband-bmc")?;
+    lab.shell("cp -rH target/parts/arm-node broken; cp broken/rootfs/bin/busybox broken/sideband-bmc")?;
 
     let mut bmc = Bmc::fitted_with(lab, "update", "--key key.pem", MACHINE)?;
     bmc.wait_until_up()?;

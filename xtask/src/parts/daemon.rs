@@ -12,8 +12,8 @@ pub(super) fn build(cache: &Cache, architecture: &Architecture, program: &str) -
     let (target, compiler) = (architecture.rust, format!("{}-gcc", architecture.gnu));
     println!("{program}: building for {target}");
     architecture.install_compiler()?;
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(tools::workspace_root()).args(["rustc", "--package", program, "--bin", program]);
+    let mut cargo = tools::cargo();
+    cargo.args(["rustc", "--package", program, "--bin", program]);
     cargo.args(["--profile", "firmware", "--target", target, "--target-dir"]).arg(cache.path("daemon"));
     let name = target.replace('-', "_");
     cargo
